@@ -1,0 +1,1 @@
+"""Algorithms and state machines: arrays in, arrays out, with no I/O, clock or Kafka."""

@@ -1,0 +1,39 @@
+"""State as plain data, and its bytes: MessagePack with arrays in NumPy's own format, no pickle."""
+
+import io
+from typing import Any
+
+import msgspec
+import numpy as np
+
+State = dict[str, Any]
+"""Nested dicts and lists of arrays, numbers, strings and bytes, sharing no memory with its owner."""
+
+_ARRAY = 1
+
+
+class StateMismatchError(ValueError):
+    """Stored state does not fit the settings that it is being restored under."""
+
+
+def _encode_numpy(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if not isinstance(value, np.ndarray):
+        raise NotImplementedError(f"cannot store a {type(value).__name__}")
+    buffer = io.BytesIO()
+    np.lib.format.write_array(buffer, value, allow_pickle=False)
+    return msgspec.msgpack.Ext(_ARRAY, buffer.getbuffer())
+
+
+def _decode_array(_code: int, data: memoryview) -> object:
+    return np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+
+
+def pack(state: State) -> bytes:
+    return msgspec.msgpack.encode(state, enc_hook=_encode_numpy)
+
+
+def unpack(data: bytes | bytearray | memoryview) -> State:
+    state: State = msgspec.msgpack.decode(data, ext_hook=_decode_array)
+    return state

@@ -1,0 +1,232 @@
+"""Events in columnar batches: the one form that they take from decoding to the models.
+
+Every id and name is a key (see `arrays.keys`), and times are epoch milliseconds. A row's lists lie
+in arrays that the batch shares, so sorting or slicing a batch moves only its rows.
+
+Decoders make USER, ITEM, VIEW and CLICK rows. A shard passes on the accepted ones, changed so that
+the models need no memory of views:
+
+- A VIEW's links have `mark` 1 where the item opens a triplet. A view with a query opens none.
+- A CLICK is a copy of the view that it joined, lists and all, with the click's `item`, its `rank`,
+  `delay` and FIRST_ flags. Its `ts` is the later of the two times. Orphans are not passed on.
+- A PAGE is a copy of a view that has a query or several items, made `delay` after it. Its links'
+  `mark` is 1, 2, ... in the order of first clicks, and 0 where there was none. If more clicks
+  follow, the page comes again twice: as it was with its `weight` negated, then as it is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from clicktide_core.arrays.growable import Growable, raw
+from clicktide_core.arrays.kernels import Array, Bools, Ints, Records, kernel, loop
+from clicktide_core.arrays.names import Names
+from clicktide_core.arrays.state import State
+
+# Kinds of row, in the order that equal times take.
+USER, ITEM, VIEW, CLICK, PAGE = range(5)
+
+# Flags of a row.
+RETIRED = 1  # an item event with "active": false
+REVIVED = 2  # an item event that says "active": true outright
+MADE_UP_ID = 4  # the reader made the id, so it cannot be a redelivery
+LATE = 8  # too far behind its source's clock
+COPY = 16  # a click that another shard counts
+FIRST_OF_VIEW = 32  # the first click on this item of this view
+FIRST_OF_TRIPLET = 64  # the click that makes its triplet a clicked one
+FEATURES_ONLY = 128  # an item event that adds features without making the item active
+
+ROW = np.dtype(
+    [
+        ("ts", "i8"),
+        ("delay", "i8"),  # of a joined click or a page, `ts` minus the view's
+        ("origin", "i8"),  # where its source has it: a Kafka offset, or a file and line
+        ("id", "i8"),
+        ("user", "i8"),
+        ("item", "i8"),  # of a view, its first item
+        ("ref", "i8"),  # of a click, the view that it names; of an item, its title
+        ("query", "i8"),
+        ("bucket", "i8"),
+        ("propensity", "f4"),  # 0 where unknown
+        ("weight", "f4"),  # 1, unless the row stands for a sample
+        ("links_at", "u4"),
+        ("pool_at", "u4"),
+        ("features_at", "u4"),
+        ("n_links", "u2"),  # every view has at least one
+        ("n_pool", "u2"),
+        ("n_features", "u2"),
+        ("position", "u2"),  # of the first item, from 1
+        ("rank", "u2"),  # of the clicked item among the links, from 0
+        ("kind", "u1"),
+        ("flags", "u1"),
+    ],
+    align=True,
+)
+
+LINK = np.dtype([("item", "i8"), ("mark", "i2")])
+
+# Forms of a feature. A list of strings is one CATEGORY entry for each.
+CATEGORY = 0  # `value` is the key of a string; booleans are "true" and "false"
+NUMBER = 1  # `value` holds the bits of a finite float64
+EMPTY = 2  # null or []: the field is carried, with nothing in it
+
+# Scopes of a feature. From 0 up, it is the `context` of the link with that rank.
+OWN = -2  # of the user (on a view, for that view) or of the item
+CONTEXT = -1  # of the whole view
+
+FEATURE = np.dtype([("field", "i8"), ("value", "i8"), ("scope", "i2"), ("form", "u1")])
+"""The entries of one field are next to each other, and a row's OWN entries come first."""
+
+
+def blank_rows(count: int) -> Records:
+    rows = np.zeros(count, ROW)
+    rows["weight"] = 1
+    rows["position"] = 1
+    return rows
+
+
+@dataclass(frozen=True, slots=True)
+class Events:
+    """A batch. Its arrays are contiguous and writable, so that each kernel compiles once."""
+
+    rows: Records = field(default_factory=lambda: blank_rows(0))
+    links: Records = field(default_factory=lambda: np.zeros(0, LINK))
+    pool: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    features: Records = field(default_factory=lambda: np.zeros(0, FEATURE))
+    names: Names = field(default_factory=Names)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, selection: slice | Bools | Ints) -> Self:
+        """Some of the rows, sharing this batch's lists and names."""
+        return replace(self, rows=raw(self.rows)[selection].view(ROW))
+
+    def sorted(self) -> Self:
+        """In order of time and kind, and otherwise as they were."""
+        order = self.rows["ts"] * 8 + self.rows["kind"]
+        return self if np.all(order[1:] >= order[:-1]) else self[np.argsort(order, kind="stable")]
+
+    def keys(self, *, users: bool = True, ids: bool = True) -> Ints:
+        """The keys that the rows refer to, with repeats."""
+        return _keys(self.rows, self.links, self.pool, self.features, users, ids)
+
+    def compact(self) -> "Events":
+        """A copy with only the lists and names that its rows use."""
+        return replace(Events.concat([self]), names=self.names.select(self.keys()))
+
+    @staticmethod
+    def concat(parts: Sequence["Events"]) -> "Events":
+        """A copy of the parts' rows, with their lists in the order of the rows."""
+        log = EventLog()
+        log.extend(parts)
+        return replace(log.events, names=Names.concat([part.names for part in parts]))
+
+    def to_state(self) -> State:
+        """The arrays as plain bytes, which cost far less to pack than arrays of records do."""
+        arrays = self.rows, self.links, self.pool, self.features
+        names = self.names.keys, self.names.offsets, self.names.text
+        return {"arrays": [array.tobytes() for array in (*arrays, *names)]}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        dtypes = ROW, LINK, np.int64, FEATURE, np.int64, np.int64, np.uint8
+        rows, links, pool, features, *names = (
+            np.frombuffer(bytearray(data), dtype)
+            for data, dtype in zip(state["arrays"], dtypes, strict=True)
+        )
+        return cls(rows, links, pool, features, Names(*names))
+
+
+class EventLog:
+    """A growing batch of events, without their names."""
+
+    def __init__(self) -> None:
+        self._rows, self._links = Growable(ROW), Growable(LINK)
+        self._pool, self._features = Growable(np.int64), Growable(FEATURE)
+
+    @property
+    def events(self) -> Events:
+        return Events(self._rows.rows, self._links.rows, self._pool.rows, self._features.rows)
+
+    def extend(self, parts: Sequence[Events]) -> None:
+        targets = self._rows, self._links, self._pool, self._features
+        sizes = [_sizes(part.rows) for part in parts]
+        for target, extra in zip(targets, zip(*sizes, strict=True), strict=False):
+            target.reserve(sum(extra))
+        for part, size in zip(parts, sizes, strict=True):
+            _append(
+                (part.rows, part.links, part.pool, part.features),
+                tuple(target.buffer for target in targets),
+                tuple(target.size for target in targets),
+            )
+            for target, added in zip(targets, size, strict=True):
+                target.size += added
+
+
+@loop
+def _sizes(rows: Records) -> tuple[int, int, int, int]:
+    links = pool = features = 0
+    for row in rows:
+        links += row["n_links"]
+        pool += row["n_pool"]
+        features += row["n_features"]
+    return len(rows), links, pool, features
+
+
+@loop
+def _append(source: tuple[Array, ...], target: tuple[Array, ...], used: tuple[int, ...]) -> None:
+    rows, links, pool, features = source
+    to_rows, to_links, to_pool, to_features = target
+    first, links_at, pool_at, features_at = used
+    for i in range(len(rows)):
+        row = rows[i]
+        for j in range(row["n_links"]):
+            to_links[links_at + j] = links[row["links_at"] + j]
+        for j in range(row["n_pool"]):
+            to_pool[pool_at + j] = pool[row["pool_at"] + j]
+        for j in range(row["n_features"]):
+            to_features[features_at + j] = features[row["features_at"] + j]
+        to_rows[first + i] = row
+        copy = to_rows[first + i]
+        copy["links_at"], copy["pool_at"], copy["features_at"] = links_at, pool_at, features_at
+        links_at += row["n_links"]
+        pool_at += row["n_pool"]
+        features_at += row["n_features"]
+
+
+@kernel
+def _keys(
+    rows: Records, links: Records, pool: Ints, features: Records, users: bool, ids: bool
+) -> Ints:
+    n_rows, n_links, n_pool, n_features = _sizes(rows)
+    keys = np.empty(6 * n_rows + n_links + n_pool + 2 * n_features, np.int64)
+    n = 0
+    for row in rows:
+        for key in (
+            row["user"] if users else 0,
+            row["id"] if ids else 0,
+            row["ref"] if ids or row["kind"] == ITEM else 0,
+            row["item"] if row["n_links"] == 0 else 0,
+            row["query"],
+            row["bucket"],
+        ):
+            keys[n] = key
+            n += key != 0
+        for j in range(row["n_links"]):
+            keys[n + j] = links[row["links_at"] + j]["item"]
+        n += row["n_links"]
+        for j in range(row["n_pool"]):
+            keys[n + j] = pool[row["pool_at"] + j]
+        n += row["n_pool"]
+        last_field = 0
+        for j in range(row["n_features"]):
+            feature = features[row["features_at"] + j]
+            keys[n] = feature["field"]
+            n += feature["field"] != last_field
+            last_field = feature["field"]
+            keys[n] = feature["value"]
+            n += feature["form"] == CATEGORY
+    return keys[:n]

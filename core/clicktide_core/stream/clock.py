@@ -1,0 +1,117 @@
+"""The stream's clock, which a shard works out from its sources' marks.
+
+- `clock` closes windows. It is the slowest source's clock. A quiet source counts as having reached
+  the time at which the leading source stood `quiet_after` ago, because history that is being
+  published covers hours in a moment and need not reach every partition at once.
+- `frontier` releases rows. On a live stream it leaves out the sources that are caught up, so rows
+  pass at once. History waits for `clock`, until every source is quiet.
+- When every source is quiet, time moves on at the pace of the wall times in the marks.
+- A source that says nothing holds both back.
+"""
+
+from bisect import bisect_right
+
+import msgspec
+
+from clicktide_core.arrays.state import State
+from clicktide_core.stream.intake import FEWEST_TIMES
+from clicktide_core.stream.messages import FOREVER, UNKNOWN, Mark
+from clicktide_core.stream.windows import StreamSettings, millis
+
+
+class StreamClock:
+    def __init__(self, settings: StreamSettings) -> None:
+        self._lateness = millis(settings.lateness)
+        self._quiet_after = millis(settings.quiet_after)
+        self.marks: dict[str, Mark] = {}
+        self.clock = UNKNOWN
+        self.frontier = UNKNOWN
+        self.wall = 0
+        self._heard_until = 0  # the wall time up to which every source has spoken
+        self._leads = [[0, UNKNOWN]]  # recent wall times, with the leading event time at each
+
+    @property
+    def newest(self) -> int:
+        """The latest time that a released row can believably have."""
+        return self.wall if self._is_live else max(self._lead, self.clock)
+
+    @property
+    def _lead(self) -> int:
+        return self._leads[-1][1]
+
+    @property
+    def _is_live(self) -> bool:
+        return self._lead >= self.wall - self._lateness
+
+    def observe(self, mark: Mark) -> None:
+        was_quiet = all(map(self._is_quiet, self.marks.values()))
+        self.marks[mark.source] = mark
+        self.wall = max(self.wall, mark.wall)
+        self.marks = {name: self.marks[name] for name in mark.roster if name in self.marks}
+        if len(self.marks) < len(mark.roster):
+            self.frontier = self.clock
+            return
+
+        marks = list(self.marks.values())
+        all_quiet = all(map(self._is_quiet, marks))
+        heard_until = min(each.wall for each in marks)
+        lead = self._lead
+        if was_quiet and all_quiet and lead != UNKNOWN:
+            lead = min(lead + max(heard_until - self._heard_until, 0), self.wall)
+        self._heard_until = heard_until
+        self._record_lead(max(lead, self._leading_time(marks, all_quiet)))
+
+        reached = [self._reached(each) for each in marks]
+        self.clock = max(self.clock, min(reached))
+        may_pass = all_quiet or self._is_live
+        holding = (
+            time
+            for each, time in zip(marks, reached, strict=True)
+            if not (may_pass and each.caught_up and each.wall >= self.wall - self._quiet_after)
+        )
+        self.frontier = max(self.clock, min(holding, default=FOREVER))
+
+    def _is_quiet(self, mark: Mark) -> bool:
+        return mark.caught_up and mark.wall - mark.busy_at >= self._quiet_after
+
+    def _leading_time(self, marks: list[Mark], all_quiet: bool) -> int:
+        """The newest believable event time. A median lags, so quiet sources' last events count."""
+        lead = max(mark.clock for mark in marks)
+        tails = [mark.recent for mark in marks if self._is_quiet(mark)]
+        for tail in tails:
+            if len(tail) >= FEWEST_TIMES:
+                lead = max(lead, min(tail[-FEWEST_TIMES:]))
+        times = sorted(time for tail in tails for time in tail)
+        if lead == UNKNOWN and all_quiet and times:
+            lead = times[(len(times) - 1) // 2]
+        for time in times:
+            if lead != UNKNOWN and lead < time <= lead + self._lateness:
+                lead = time
+        return lead
+
+    def _record_lead(self, lead: int) -> None:
+        # Wall times are rounded up to a few steps of `quiet_after`, to keep the list short.
+        step = max(self._quiet_after // 16, 1)
+        wall = -(-self.wall // step) * step
+        if self._leads[-1][0] == wall:
+            self._leads[-1][1] = lead
+        else:
+            self._leads = [*self._leads[-63:], [wall, lead]]
+
+    def _reached(self, mark: Mark) -> int:
+        if not self._is_quiet(mark):
+            return mark.clock
+        earlier = bisect_right(self._leads, mark.wall - self._quiet_after, key=lambda pair: pair[0])
+        return max(mark.clock, self._leads[earlier - 1][1] if earlier else UNKNOWN)
+
+    def snapshot(self) -> State:
+        return {
+            "marks": msgspec.to_builtins(self.marks),
+            "times": [self.clock, self.frontier, self.wall, self._heard_until],
+            "leads": [list(pair) for pair in self._leads],
+        }
+
+    def restore(self, state: State) -> None:
+        self.marks = msgspec.convert(state["marks"], dict[str, Mark])
+        self.clock, self.frontier, self.wall, self._heard_until = state["times"]
+        self._leads = [list(pair) for pair in state["leads"]]

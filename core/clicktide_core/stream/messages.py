@@ -1,0 +1,71 @@
+"""What the stages send each other, and its bytes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+
+from clicktide_core.arrays.state import pack, unpack
+from clicktide_core.events import Events
+
+UNKNOWN = -1  # a clock that has not started
+FOREVER = 1 << 59  # a time after every event
+
+
+class Mark(msgspec.Struct, frozen=True):
+    """What a source (an input partition, or a replayed log) says of itself with every batch."""
+
+    source: str
+    roster: tuple[str, ...]  # every source of the app, so that a silent one is waited for
+    clock: int
+    recent: tuple[int, ...] = ()  # the times of its last few events, as they arrived
+    caught_up: bool = False
+    wall: int = 0
+    busy_at: int = 0  # the wall time of its last record
+    offset: int = 0  # of its next record
+    records: int = 0  # taken in so far, good or bad
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """What a shard says of itself with every batch."""
+
+    shard: int
+    clock: int
+    frontier: int  # it has sent every row before this time; FOREVER when all is caught up
+    wall: int
+    counts: dict[str, int]  # since the start
+    positions: dict[str, tuple[int, int]]  # each source's `offset` and `records`
+    # Changes to the count of orphan clicks, with the times at which they take effect.
+    orphan_times: list[int]
+    orphan_changes: list[int]
+
+
+@dataclass(frozen=True, slots=True)
+class ShardBatch:
+    mark: Mark
+    events: Events
+    rejected: int = 0  # bad records that this shard is to count
+
+    def to_bytes(self) -> bytes:
+        return pack({"mark": self.mark, "rejected": self.rejected, **self.events.to_state()})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        state = unpack(data)
+        return cls(
+            msgspec.convert(state["mark"], Mark), Events.from_state(state), state["rejected"]
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class LearnerBatch:
+    progress: Progress
+    events: Events
+
+    def to_bytes(self) -> bytes:
+        return pack({"progress": self.progress, **self.events.to_state()})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        state = unpack(data)
+        return cls(msgspec.convert(state["progress"], Progress), Events.from_state(state))

@@ -1,0 +1,77 @@
+"""The stages wired together in memory, for events that are already in time order."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from clicktide_core.arrays.kernels import Ints, Records
+from clicktide_core.arrays.names import Names
+from clicktide_core.arrays.state import State, StateMismatchError
+from clicktide_core.events import Events
+from clicktide_core.stream.intake import route
+from clicktide_core.stream.learner import Learner
+from clicktide_core.stream.messages import FOREVER, UNKNOWN, Mark
+from clicktide_core.stream.settings import PipelineSettings
+from clicktide_core.stream.shard import Shard
+
+SOURCE = "log"
+END = FOREVER - 1  # closes every window, without claiming that the models' time has moved
+
+
+def sorted_mark(clock: int) -> Mark:
+    """The mark of a lone, sorted source, which has sent every event before `clock`."""
+    return Mark(SOURCE, (SOURCE,), clock)
+
+
+class Pipeline:
+    def __init__(
+        self,
+        settings: PipelineSettings,
+        on_triplets: Callable[[Records, Names], None] | None = None,
+    ) -> None:
+        self.shards = [Shard(settings, number) for number in range(settings.shards)]
+        self.learner = Learner(settings)
+        self.last_event = UNKNOWN
+        self._on_triplets = on_triplets
+
+    def feed(self, events: Events, rejected: int = 0) -> Ints:
+        """Take the next sorted batch. Returns the origins of any events that were late."""
+        if len(events):
+            self.last_event = max(self.last_event, int(events.rows["ts"][-1]))
+        return self._step(events, self.last_event, rejected)
+
+    def flush(self) -> None:
+        """Let the last events through: until now, more with the same time could have followed."""
+        self._step(Events(), self.last_event + 1)
+
+    def close(self) -> None:
+        """Close every window. Nothing can be fed afterwards, so take any snapshot first."""
+        self._step(Events(), END)
+
+    def _step(self, events: Events, clock: int, rejected: int = 0) -> Ints:
+        batches = route(events, sorted_mark(clock), rejected, len(self.shards))
+        late = []
+        for shard, batch in zip(self.shards, batches, strict=True):
+            output = shard.step(batch)
+            if self._on_triplets and len(output.triplets):
+                self._on_triplets(output.triplets, shard.names_in(output.triplets))
+            self.learner.step(output.learner)
+            late.append(output.late)
+        return np.concatenate(late)
+
+    def snapshot(self) -> State:
+        return {
+            "shards": [shard.snapshot() for shard in self.shards],
+            "learner": self.learner.snapshot(),
+            "last_event": self.last_event,
+        }
+
+    def restore(self, state: State) -> None:
+        if (stored := len(state["shards"])) != len(self.shards):
+            raise StateMismatchError(
+                f"the stored state has shards = {stored}, not {len(self.shards)}"
+            )
+        for shard, shard_state in zip(self.shards, state["shards"], strict=True):
+            shard.restore(shard_state)
+        self.learner.restore(state["learner"])
+        self.last_event = state["last_event"]

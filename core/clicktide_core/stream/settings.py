@@ -1,0 +1,12 @@
+"""Settings of the stages."""
+
+from dataclasses import dataclass, field
+
+from clicktide_core.audience.settings import AudienceSettings
+from clicktide_core.clickmodels.settings import RelevanceSettings
+from clicktide_core.stream.windows import StreamSettings
+
+
+@dataclass(frozen=True)
+class PipelineSettings(StreamSettings, AudienceSettings):
+    relevance: RelevanceSettings = field(default_factory=RelevanceSettings)

@@ -1,0 +1,1 @@
+"""Clicktide: streaming CTR estimates, audience segments and click models."""

@@ -1,0 +1,3 @@
+from clicktide.cli import main
+
+main()

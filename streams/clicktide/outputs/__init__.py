@@ -1,0 +1,1 @@
+"""Results in the forms that users read: tables and the records of the output topics."""
