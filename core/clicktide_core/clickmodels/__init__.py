@@ -1,0 +1,1 @@
+"""Click models: each result's relevance, with the bias of its position taken out."""
