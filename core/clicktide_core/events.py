@@ -19,6 +19,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from clicktide_core.arrays.growable import Growable, raw
 from clicktide_core.arrays.kernels import Array, Bools, Ints, Records, kernel, loop
@@ -102,12 +103,17 @@ class Events:
 
     def __getitem__(self, selection: slice | Bools | Ints) -> Self:
         """Some of the rows, sharing this batch's lists and names."""
-        return replace(self, rows=raw(self.rows)[selection].view(ROW))
+        rows = raw(self.rows)
+        if isinstance(selection, slice) or selection.dtype == np.bool_:
+            rows = rows[selection]
+        else:
+            rows = rows.take(selection)  # several times faster than indexing
+        return type(self)(rows.view(ROW), self.links, self.pool, self.features, self.names)
 
     def sorted(self) -> Self:
         """In order of time and kind, and otherwise as they were."""
-        order = self.rows["ts"] * 8 + self.rows["kind"]
-        return self if np.all(order[1:] >= order[:-1]) else self[np.argsort(order, kind="stable")]
+        order, in_order = _sort_keys(self.rows)
+        return self if in_order else self[np.argsort(order, kind="stable")]
 
     def keys(self, *, users: bool = True, ids: bool = True) -> Ints:
         """The keys that the rows refer to, with repeats."""
@@ -132,7 +138,7 @@ class Events:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        dtypes = ROW, LINK, np.int64, FEATURE, np.int64, np.int64, np.uint8
+        dtypes: list[DTypeLike] = [ROW, LINK, np.int64, FEATURE, np.int64, np.int64, np.uint8]
         rows, links, pool, features, *names = (
             np.frombuffer(bytearray(data), dtype)
             for data, dtype in zip(state["arrays"], dtypes, strict=True)
@@ -164,6 +170,23 @@ class EventLog:
             )
             for target, added in zip(targets, size, strict=True):
                 target.size += added
+
+    def keep(self, kept: Bools) -> None:
+        self._rows.keep(kept)
+        events = self.events
+        # The lists lie in the order of the rows, so they can be moved down in place.
+        self._rows.size = self._links.size = self._pool.size = self._features.size = 0
+        self.extend([events])
+
+
+@kernel
+def _sort_keys(rows: Records) -> tuple[Ints, bool]:
+    order = np.empty(len(rows), np.int64)
+    in_order = True
+    for i, row in enumerate(rows):
+        order[i] = row["ts"] * 8 + row["kind"]
+        in_order &= i == 0 or order[i - 1] <= order[i]
+    return order, in_order
 
 
 @loop

@@ -11,7 +11,7 @@ _BLOCK = 1024
 
 @kernel
 def _pop(times: Ints, floors: Ints, before: int) -> Ints:
-    blocks = np.nonzero(floors < before)[0]
+    blocks = [block for block in range(len(floors)) if floors[block] < before]
     due = np.empty(len(blocks) * _BLOCK, np.int64)
     found = 0
     for block in blocks:
@@ -40,19 +40,23 @@ class Deadlines:
     def add(self, times: Ints) -> None:
         first_block = len(self._times) // _BLOCK
         self._times.extend(times)
-        self._floors.grow(-(-len(self._times) // _BLOCK) - len(self._floors))
-        self._floors.rows[first_block:] = -NEVER
+        self._forget_floors(first_block)
+
+    def _forget_floors(self, first_block: int) -> None:
+        self._floors.size = first_block
+        self._floors.claim(-(-len(self._times) // _BLOCK) - first_block).fill(-NEVER)
 
     def pop(self, before: int) -> Ints:
         """The rows whose deadline is before a time. Each is returned only once."""
         return _pop(self._times.rows, self._floors.rows, before)
 
     def keep(self, kept: Bools) -> None:
-        self.restore(self._times.rows[kept])
+        self._times.keep(kept)
+        self._forget_floors(0)
 
     def snapshot(self) -> Ints:
         return self._times.snapshot()
 
     def restore(self, times: Ints) -> None:
-        self._times, self._floors = Growable(np.int64), Growable(np.int64)
-        self.add(times)
+        self._times.restore(times)
+        self._forget_floors(0)

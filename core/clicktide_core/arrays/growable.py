@@ -1,14 +1,24 @@
 """An array that grows at its end."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import DTypeLike
 
 from clicktide_core.arrays.kernels import Array, Bools, Ints
 
+_MOST_SPARE = 1 << 30  # bytes
+_PIECE = 1 << 13  # rows
+
+
+@cache
+def _opaque(size: int) -> np.dtype[np.void]:
+    return np.dtype((np.void, size))
+
 
 def raw(array: Array) -> Array:
     """View records as opaque bytes, which NumPy copies whole rather than field by field."""
-    return array.view(f"V{array.itemsize}") if array.dtype.names else array
+    return array.view(_opaque(array.itemsize)) if array.dtype.names else array
 
 
 def renumbering(kept: Bools) -> Ints:
@@ -34,26 +44,41 @@ class Growable:
 
     def reserve(self, extra: int) -> None:
         if self.size + extra > len(self.buffer):
-            larger = np.zeros(max(self.size + extra, 2 * self.size), self.buffer.dtype)
-            raw(larger)[: self.size] = raw(self.rows)
-            self.buffer = larger
+            # Pages that are never written cost nothing, so room to spare is cheaper than copying.
+            spare = min(3 * self.size, max(_MOST_SPARE // self.buffer.itemsize, self.size // 2))
+            self._move(self.size + max(extra, spare))
 
-    def grow(self, extra: int) -> Array:
-        """Add rows of zeros, and return them."""
+    def _move(self, capacity: int) -> None:
+        buffer = np.empty(capacity, self.buffer.dtype)
+        raw(buffer)[: self.size] = raw(self.rows)
+        self.buffer = buffer
+
+    def claim(self, extra: int) -> Array:
+        """Add rows that hold anything at all, and return them to be written."""
         self.reserve(extra)
         self.size += extra
         return self.buffer[self.size - extra : self.size]
 
+    def grow(self, extra: int) -> Array:
+        """Add rows of zeros, and return them."""
+        rows = self.claim(extra)
+        rows.view(np.uint8).fill(0)
+        return rows
+
     def extend(self, rows: Array) -> None:
-        raw(self.grow(len(rows)))[:] = raw(rows)
+        raw(self.claim(len(rows)))[:] = raw(rows)
 
     def keep(self, kept: Bools) -> None:
-        self.buffer = raw(self.rows)[kept].view(self.buffer.dtype)
-        self.size = len(self.buffer)
+        """Drop the other rows in place, a piece at a time: fresh memory is slow to touch."""
+        rows, self.size = raw(self.rows), 0
+        for start in range(0, len(rows), _PIECE):
+            self.extend(rows[start : start + _PIECE][kept[start : start + _PIECE]])
+        if self.size < len(rows) // 16:
+            self._move(self.size)
 
     def snapshot(self) -> Array:
         return raw(self.rows).copy().view(self.buffer.dtype)
 
     def restore(self, rows: Array) -> None:
-        self.buffer, self.size = np.zeros(0, self.buffer.dtype), 0
+        self.size = 0
         self.extend(rows)

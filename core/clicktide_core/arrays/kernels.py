@@ -17,6 +17,7 @@ Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Records = NDArray[Any]
+Record = Any  # one element of Records
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -1,7 +1,7 @@
 """A cache hint for kernels: large tables spend most of their time waiting for memory."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -23,5 +23,5 @@ def _prefetch(_context: Any, array: Any, position: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
-prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
+prefetch = cast(Callable[[Array, int], None], intrinsic(_prefetch))
 """Start loading an element of a contiguous array. A position out of range is harmless."""

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 State = dict[str, Any]
-"""Nested dicts and lists of arrays, numbers, strings and bytes, sharing no memory with its owner."""
+"""Nested dicts and lists of arrays, numbers, strings and bytes: a copy, never a view."""
 
 _ARRAY = 1
 

@@ -11,7 +11,7 @@ from clicktide_core.arrays.state import State
 
 # A slot of the index is 0, or a key's high half beside its row number plus one.
 _ROW_BITS = 0xFFFFFFFF
-_LOOK_AHEAD = 12
+_LOOK_AHEAD = 24
 
 
 @inlined
@@ -66,7 +66,10 @@ def _fill(index: Ints, keys: Ints) -> None:
     for row in range(len(keys)):
         if row + _LOOK_AHEAD < len(keys):
             prefetch(index, keys[row + _LOOK_AHEAD] & (len(index) - 1))
-        index[_slot_of(index, keys, keys[row])] = (keys[row] & ~_ROW_BITS) | (row + 1)
+        slot = keys[row] & (len(index) - 1)
+        while index[slot] != 0:
+            slot = (slot + 1) & (len(index) - 1)
+        index[slot] = (keys[row] & ~_ROW_BITS) | (row + 1)
 
 
 class Table:
@@ -75,7 +78,7 @@ class Table:
     def __init__(self, dtype: DTypeLike = np.bool_) -> None:
         self._keys = Growable(np.int64)
         self._rows = Growable(dtype)
-        self._reindex()
+        self.index: Ints = np.zeros(1024, np.int64)
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -105,7 +108,8 @@ class Table:
             done += more
             if done == len(keys):
                 break
-            self._reindex()
+            # Small tables take large strides, since each stride places every key again.
+            self._reindex(at_least=min(4 * len(self.index), 1 << 21))
         self._rows.grow(len(self) - len(self._rows))
         return rows
 
@@ -115,8 +119,17 @@ class Table:
         self._rows.keep(kept)
         self._reindex()
 
-    def _reindex(self) -> None:
-        self.index = np.zeros(max(1024, 1 << (2 * len(self)).bit_length()), np.int64)
+    def clear(self) -> None:
+        """Drop every row, but keep the room: a table that is rebuilt fills up again."""
+        self._keys.size = self._rows.size = 0
+        self.index.fill(0)
+
+    def _reindex(self, at_least: int = 0) -> None:
+        slots = max(1024, at_least, 1 << (2 * len(self)).bit_length())
+        if slots <= len(self.index) <= 4 * slots:
+            self.index.fill(0)
+        else:
+            self.index = np.zeros(slots, np.int64)
         _fill(self.index, self.keys)
 
     def snapshot(self) -> State:

@@ -67,7 +67,7 @@ class StreamClock:
         holding = (
             time
             for each, time in zip(marks, reached, strict=True)
-            if not (may_pass and each.caught_up and each.wall >= self.wall - self._quiet_after)
+            if not (may_pass and each.caught_up and each.wall > self.wall - self._quiet_after)
         )
         self.frontier = max(self.clock, min(holding, default=FOREVER))
 

@@ -22,7 +22,7 @@ class Gate:
         return len(self._seen)
 
     def judge(self, rows: Records, clock: int) -> Bytes:
-        """A verdict for each row. A redelivery is one however late it comes, while its id is held."""
+        """A verdict for each row. While its id is held, a redelivery is never called late."""
         slots = self._seen.intern(_identities(rows))
         return _judge(rows, slots, self._seen.rows, self._window, clock - self._lateness)
 

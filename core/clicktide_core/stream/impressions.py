@@ -7,7 +7,7 @@ import numpy as np
 
 from clicktide_core.arrays.deadlines import NEVER, Deadlines
 from clicktide_core.arrays.growable import Growable, renumbering
-from clicktide_core.arrays.kernels import Bools, Ints, Records, inlined, kernel, loop
+from clicktide_core.arrays.kernels import Bools, Ints, Record, Records, inlined, kernel, loop
 from clicktide_core.arrays.keys import NONE
 from clicktide_core.arrays.state import State
 from clicktide_core.events import CLICK, FIRST_OF_VIEW, PAGE, EventLog, Events
@@ -52,12 +52,12 @@ class Impressions:
     def add(self, views: Events) -> None:
         first = len(self.views)
         self._views.extend([views])
-        rows = views.rows
-        self._shown.grow(len(self.views.links) - len(self))["view"] = np.repeat(
-            np.arange(first, first + len(rows)), rows["n_links"]
-        )
-        self._paging.add(np.where(_is_page(rows), rows["ts"] + self._page_wait, NEVER))
-        self._closing.add(rows["ts"] + self._closes_after)
+        rows = self.views.rows
+        self._shown.grow(len(self.views.links) - len(self))
+        _point_to_views(self._shown.rows, rows, first)
+        times, pages = rows["ts"][first:].copy(), _are_pages(rows, np.arange(first, len(rows)))
+        self._paging.add(np.where(pages, times + self._page_wait, NEVER))
+        self._closing.add(times + self._closes_after)
 
     def click(self, impressions: Ints, clicks: Records, weight: int = 1) -> Events:
         """Add clicks (with `ts` and `serial`), or take them back. Returns them as CLICK rows."""
@@ -70,11 +70,13 @@ class Impressions:
         views = self.views
         first = self._paging.pop(clock)
         _mark_clicks(views.rows, views.links, self._shown.rows, first, self._page_wait)
-        pages = [_as_pages(views[first], self._page_wait)]
+        pages = [_as_pages(views[first], self._page_wait)] if len(first) else []
 
         closed = self._closing.pop(clock)
         self._closed += len(closed)
-        closed = closed[_is_page(views[closed].rows)]
+        closed = closed[_are_pages(views.rows, closed)]
+        if not len(closed):
+            return pages
         before = _as_pages(views[closed], self._closes_after)
         changed = _mark_clicks(
             views.rows, views.links, self._shown.rows, closed, self._closes_after
@@ -90,17 +92,13 @@ class Impressions:
             return None
         kept = self._closing.pending
         shown_kept = kept[self._shown.rows["view"]]
-        self._replace_views(self.views[kept])
+        self._views.keep(kept)
         self._paging.keep(kept)
         self._closing.keep(kept)
         self._shown.keep(shown_kept)
-        self._shown.rows["view"] = renumbering(kept)[self._shown.rows["view"]]
+        _point_to_views(self._shown.rows, self.views.rows, 0)
         self._closed = 0
         return renumbering(shown_kept)
-
-    def _replace_views(self, views: Events) -> None:
-        self._views = EventLog()
-        self._views.extend([views])
 
     def snapshot(self) -> State:
         return {
@@ -112,16 +110,27 @@ class Impressions:
         }
 
     def restore(self, state: State) -> None:
-        self._replace_views(Events.from_state(state["views"]))
+        self._views = EventLog()
+        self._views.extend([Events.from_state(state["views"])])
         self._shown.restore(state["shown"])
         self._paging.restore(state["paging"])
         self._closing.restore(state["closing"])
         self._closed = state["closed"]
 
 
-def _is_page(rows: Records) -> Bools:
-    pages: Bools = (rows["query"] != NONE) | (rows["n_links"] > 1)
+@kernel
+def _are_pages(rows: Records, views: Ints) -> Bools:
+    pages = np.empty(len(views), np.bool_)
+    for i, view in enumerate(views):
+        pages[i] = rows[view]["query"] != NONE or rows[view]["n_links"] > 1
     return pages
+
+
+@loop
+def _point_to_views(shown: Records, rows: Records, first: int) -> None:
+    for view in range(first, len(rows)):
+        for link in range(rows[view]["n_links"]):
+            shown[rows[view]["links_at"] + link]["view"] = view
 
 
 def _as_pages(views: Events, delay: int) -> Events:
@@ -151,7 +160,7 @@ def _click(
 
 
 @inlined
-def _is_clicked(impression: Records, until: int) -> bool:
+def _is_clicked(impression: Record, until: int) -> bool:
     return bool(impression["clicks"] > 0 and impression["first_ts"] <= until)
 
 

@@ -105,7 +105,7 @@ def _homes(rows: Records, shards: int) -> Ints:
 
 @kernel
 def _flag_late(rows: Records, times: Ints, clock: int, lateness: int) -> int:
-    """Run the clock, the running maximum of a rolling median, over `times`, which end with `rows`."""
+    """Run the clock (a rolling median's running maximum) over `times`, which end with `rows`."""
     known = len(times) - len(rows)
     window = np.empty(MEDIAN_OF, np.int64)  # kept sorted
     for i in range(len(times)):

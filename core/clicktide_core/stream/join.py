@@ -52,7 +52,10 @@ class Join:
         self._clicks = Growable(_CLICK)
         self._closing = Deadlines()
         self._serial = 0
-        self._reindex()
+        self._closed = 0
+        # These two only index the rest, and are rebuilt rather than stored.
+        self._slots = Table(_SLOT)
+        self._nodes = Growable(NODE_FIELDS)  # two for each impression: by view, then by user
 
     def __len__(self) -> int:
         return len(self._impressions) + len(self._clicks)
@@ -111,7 +114,7 @@ class Join:
         """Chain the impressions of the views from `first` on. Returns the clicks that they wake."""
         views = self._impressions.views
         first_node = len(self._nodes)
-        nodes = self._nodes.grow(2 * len(views.links) - first_node)
+        nodes = self._nodes.claim(2 * len(views.links) - first_node)
         slots = self._slots.intern(_write_nodes(views.rows[first:], views.links, nodes))
         return _chain(self._nodes.rows, first_node, slots, self._slots.rows, self._clicks.rows)
 
@@ -127,8 +130,8 @@ class Join:
             self._reindex()
 
     def _reindex(self) -> None:
-        self._slots = Table(_SLOT)
-        self._nodes = Growable(NODE_FIELDS)  # two for each impression: by view, then by user
+        self._slots.clear()
+        self._nodes.size = 0
         self._index_views(0)
         pending = self._closing.pending
         self._wait(np.flatnonzero(pending & (self._clicks.rows["impression"] < 0)))

@@ -1,7 +1,7 @@
 """The last stage: puts the shards' rows in time order, and feeds them to the models."""
 
 from clicktide_core.arrays.state import State
-from clicktide_core.audience import Audience
+from clicktide_core.audience.audience import Audience
 from clicktide_core.clickmodels.tracker import RelevanceTracker
 from clicktide_core.stream.messages import FOREVER, LearnerBatch
 from clicktide_core.stream.reorder import Reorder

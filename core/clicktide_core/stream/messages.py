@@ -10,6 +10,7 @@ from clicktide_core.events import Events
 
 UNKNOWN = -1  # a clock that has not started
 FOREVER = 1 << 59  # a time after every event
+END = FOREVER - 1  # closes every window, without claiming that the models' time has moved
 
 
 class Mark(msgspec.Struct, frozen=True):

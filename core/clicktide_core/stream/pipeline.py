@@ -10,12 +10,11 @@ from clicktide_core.arrays.state import State, StateMismatchError
 from clicktide_core.events import Events
 from clicktide_core.stream.intake import route
 from clicktide_core.stream.learner import Learner
-from clicktide_core.stream.messages import FOREVER, UNKNOWN, Mark
+from clicktide_core.stream.messages import END, UNKNOWN, Mark
 from clicktide_core.stream.settings import PipelineSettings
 from clicktide_core.stream.shard import Shard
 
 SOURCE = "log"
-END = FOREVER - 1  # closes every window, without claiming that the models' time has moved
 
 
 def sorted_mark(clock: int) -> Mark:

@@ -9,7 +9,7 @@ import numpy as np
 from clicktide_core.arrays.chains import NODE_FIELDS, insert, neighbours
 from clicktide_core.arrays.deadlines import Deadlines
 from clicktide_core.arrays.growable import Growable, renumbering
-from clicktide_core.arrays.kernels import Ints, Records, inlined, kernel, loop
+from clicktide_core.arrays.kernels import Ints, Record, Records, inlined, kernel, loop
 from clicktide_core.arrays.keys import NONE, mix
 from clicktide_core.arrays.state import State
 from clicktide_core.arrays.table import Table
@@ -57,7 +57,7 @@ class Triplets:
         first = len(self._views)
         self._views.reserve(len(events.links))
         keys, links = _write_views(events.rows, events.links, self._views.buffer[first:])
-        self._views.grow(len(keys))
+        self._views.claim(len(keys))
         pairs = self._pairs.intern(keys)
         views = self._views.rows
         _chain_views(views, first, pairs, self._pairs.rows, self._window, self._counts)
@@ -104,7 +104,7 @@ class Triplets:
 
 
 @inlined
-def _pair_key(view: Records, item: int) -> int:
+def _pair_key(view: Record, item: int) -> int:
     """A view with no user is a visitor of its own; with no id either, nothing can refer to it."""
     if view["user"] != NONE:
         return mix(view["user"], item)
@@ -122,6 +122,7 @@ def _write_views(rows: Records, links: Records, views: Records) -> tuple[Ints, I
             if not is_repeat(links, row["links_at"], link):
                 item = links[link]["item"]
                 views[n]["ts"], views[n]["user"], views[n]["item"] = row["ts"], row["user"], item
+                views[n]["clicks"] = views[n]["window_clicks"] = 0
                 keys[n], chosen[n] = _pair_key(row, item), link
                 n += 1
     return keys[:n], chosen[:n]

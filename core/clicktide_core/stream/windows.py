@@ -27,8 +27,8 @@ class StreamSettings:
         for name in ("click_window", "dedup_window", "lateness", "page_wait", "quiet_after"):
             if not timedelta(0) <= getattr(self, name) <= timedelta(days=36_500):
                 raise ValueError(f"{name} must be from 0 to 100 years")
-        if millis(self.dedup_window) == 0:
-            raise ValueError("dedup_window must be at least 1ms")
+        if millis(min(self.dedup_window, self.quiet_after)) == 0:
+            raise ValueError("dedup_window and quiet_after must be at least 1ms")
         if not 1 <= self.shards <= 256:
             raise ValueError("shards must be from 1 to 256")
         if not 0 < self.view_sample <= 1:
