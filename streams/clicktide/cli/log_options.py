@@ -1,0 +1,99 @@
+"""The options of commands that read logs, and how those commands open them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from clicktide.errors import UserError
+from clicktide.logs.settings import FORMATS, InputSettings
+
+if TYPE_CHECKING:
+    from clicktide.logs import Log
+
+FAULTS_SHOWN = 10
+COLUMNS_SHOWN = 12
+
+Logs = Annotated[
+    list[Path], typer.Argument(metavar="LOG...", help="JSON Lines, CSV, TSV or Parquet files.")
+]
+Users = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of users' features.")]
+Items = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of items' features.")]
+Column = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FIELD=COLUMN", help="Say what a column is, such as items=shown_ids."),
+]
+Format = Annotated[
+    str | None,
+    typer.Option(metavar="|".join(FORMATS), help="The logs' format, if their names do not say."),
+]
+
+
+@contextmanager
+def open_log(
+    paths: Sequence[Path],
+    settings: InputSettings,
+    *,
+    users: Path | None = None,
+    items: Path | None = None,
+    column: Sequence[str] | None = None,
+    format: str | None = None,
+    user_names: bool = False,
+    id_names: bool = False,
+) -> Iterator["Log"]:
+    """A log with a progress bar on a terminal. Afterwards, says what was not used."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from clicktide.logs import Log
+
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, redirect_stdout=False)
+    task = bar.add_task("Reading", total=1)
+    log = Log(
+        paths,
+        _with_flags(settings, column or (), format),
+        users=users,
+        items=items,
+        user_names=user_names,
+        id_names=id_names,
+        progress=lambda stage, share: bar.update(task, description=stage, completed=share),
+    )
+    if console.is_terminal:
+        bar.start()
+    try:
+        yield log
+    finally:
+        if console.is_terminal:
+            bar.stop()
+    for line in _remarks(log):
+        # Column names and reasons quote the log, whose text must not steer the terminal.
+        typer.echo("".join(c if c.isprintable() else "?" for c in line), err=True)
+
+
+def _with_flags(
+    settings: InputSettings, mappings: Sequence[str], format: str | None
+) -> InputSettings:
+    columns = dict(settings.columns)
+    for mapping in mappings:
+        role, equals, name = mapping.partition("=")
+        if not equals:
+            raise UserError(f"--column takes FIELD=COLUMN, not {mapping!r}")
+        columns[role.strip()] = name.strip()
+    try:
+        return replace(settings, columns=columns, format=format or settings.format)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+
+
+def _remarks(log: "Log") -> Iterator[str]:
+    if unused := [name or "(unnamed)" for name in log.unused_columns]:
+        more = f" and {len(unused) - COLUMNS_SHOWN} more" if len(unused) > COLUMNS_SHOWN else ""
+        yield f"Unused columns: {', '.join(unused[:COLUMNS_SHOWN])}{more}"
+    for fault in log.faults[:FAULTS_SHOWN]:
+        yield f"Rejected {log.where(fault.origin)}: {fault.reason}"
+    if log.rejected > FAULTS_SHOWN:
+        yield f"Rejected {log.rejected - FAULTS_SHOWN:,} more."
