@@ -23,6 +23,8 @@ class KafkaSettings:
     timeout: timedelta = timedelta(seconds=30)
     # An input partition is paused when it is this many records ahead of the learner.
     max_ahead: int = 500_000
+    # Go on where Kafka's retention has deleted input that was never read, instead of stopping.
+    skip_deleted_input: bool = False
 
     def __post_init__(self) -> None:
         if self.partitions < 1:

@@ -1,0 +1,59 @@
+from typing import Annotated
+
+import typer
+
+from clicktide.cli.log_options import Column, Format, Items, Logs, Users, open_log
+from clicktide.cli.options import App, Broker, Config, Json, Set
+from clicktide.errors import UserError
+
+
+def publish(
+    logs: Logs,
+    broker: Broker = None,
+    app: App = None,
+    topic: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The topic to write to (APP.events).")
+    ] = None,
+    speed: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Send at X times the log's own pace, not all at once."),
+    ] = None,
+    users: Users = None,
+    items: Items = None,
+    column: Column = None,
+    format: Format = None,
+    json: Json = False,
+    config: Config = None,
+    set: Set = None,
+) -> None:
+    """Send history into Kafka, in time order and with its own timestamps."""
+    import msgspec
+
+    from clicktide.kafka.cluster import Cluster, with_cluster
+    from clicktide.kafka.publish import publish
+    from clicktide.kafka.topics import Topics
+    from clicktide.settings import load_settings
+
+    flags = {"broker": broker, "app": app, "kafka.topics": [topic] if topic else None}
+    settings = load_settings(config, set, flags)
+    if speed is not None and not 0 < speed < float("inf"):
+        raise UserError("--speed must be a number above 0")
+    target = Topics(settings).inputs[0]
+    oversized: list[int] = []
+
+    async def send(cluster: Cluster) -> int:
+        with open_log(
+            logs, settings.input, users=users, items=items, column=column, format=format
+        ) as log:
+            return await publish(
+                cluster,
+                log.records(),
+                speed=speed,
+                on_oversized=lambda value: oversized.append(len(value)),
+            )
+
+    sent = with_cluster(settings, send)
+    result = {"topic": target, "records": sent, "too_large": len(oversized)}
+    typer.echo(msgspec.json.encode(result) if json else f"Sent {sent:,} records to {target}.")
+    if oversized:
+        raise UserError(f"{len(oversized):,} records were over Kafka's limit of 1 MB, and not sent")

@@ -1,0 +1,196 @@
+"""Plain access to the Kafka cluster, outside the consumer group: topics, offsets and records."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, Self, TypeVar
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition, errors
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
+
+from clicktide.errors import UserError
+from clicktide.kafka.topics import LARGEST_RECORD, Layout, Topics
+from clicktide.settings import Settings
+
+T = TypeVar("T")
+
+# What a broker that is away or busy can cause.
+TROUBLE = (errors.KafkaError, TimeoutError, ConnectionError)
+
+
+class UnreachableError(UserError):
+    pass
+
+
+def name_of(partition: TopicPartition) -> str:
+    return f"{partition.topic}:{partition.partition}"
+
+
+def partition_named(name: str) -> TopicPartition:
+    topic, _, number = name.rpartition(":")
+    return TopicPartition(topic, int(number))
+
+
+class Cluster:
+    """Use it with `async with`. Every client of the app connects with its `connection`."""
+
+    def __init__(self, settings: Settings) -> None:
+        if not settings.broker:
+            raise UserError("name the Kafka broker, with --broker HOST:PORT or CLICKTIDE_BROKER")
+        self.settings = settings
+        self.topics = Topics(settings)
+        self.timeout = settings.kafka.timeout.total_seconds()
+        self.servers = [server.strip() for server in settings.broker.split(",")]
+        for server in self.servers:
+            host, _, port = server.rpartition(":")
+            if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+                raise UserError(f"a broker is given as HOST:PORT, not {server!r}")
+        self.connection: dict[str, Any] = {
+            "bootstrap_servers": self.servers,
+            "client_id": settings.app,
+            "request_timeout_ms": int(self.timeout * 1000),
+        }
+
+    async def __aenter__(self) -> Self:
+        self._admin = AIOKafkaAdminClient(**self.connection)
+        try:
+            await self._admin.start()
+        except TROUBLE:
+            await self._admin.close()
+            raise UnreachableError(f"cannot reach Kafka at {self.settings.broker}") from None
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._admin.close()
+
+    async def partitions(self, topics: Iterable[str]) -> list[TopicPartition]:
+        """Of those topics that exist. Asking for them by name could create them."""
+        wanted = set(topics)
+        return sorted(
+            TopicPartition(topic["topic"], partition["partition"])
+            for topic in await self._admin.describe_topics()
+            if topic["topic"] in wanted
+            for partition in topic["partitions"]
+        )
+
+    async def create(self, layouts: Mapping[str, Layout]) -> None:
+        """Create the topics that are missing, and wait until the cluster shows them."""
+        missing = layouts.keys() - {each.topic for each in await self.partitions(layouts)}
+        if not missing:
+            return
+        requests = []
+        for name in sorted(missing):
+            request = NewTopic(name, layouts[name].partitions, 1, None, layouts[name].config)
+            # The constructor refuses -1, which asks the broker for its default.
+            request.replication_factor = self.settings.kafka.replication
+            requests.append(request)
+        response = await self._admin.create_topics(requests)
+        for name, code, message in response.topic_errors:
+            if code and errors.for_code(code) is not errors.TopicAlreadyExistsError:
+                raise UserError(f"cannot create the topic {name}: {message}")
+        async with asyncio.timeout(self.timeout):
+            while missing - {each.topic for each in await self.partitions(missing)}:
+                await asyncio.sleep(0.1)
+
+    async def create_inputs(self) -> None:
+        await self.create(
+            dict.fromkeys(self.topics.inputs, Layout(self.settings.kafka.partitions, {}))
+        )
+
+    async def trim(self, before: Mapping[TopicPartition, int]) -> None:
+        await self._admin.delete_records({p: RecordsToDelete(at) for p, at in before.items()})
+
+    def producer(self, **options: Any) -> AIOKafkaProducer:
+        return AIOKafkaProducer(
+            **self.connection,
+            enable_idempotence=True,
+            compression_type="snappy",
+            max_batch_size=256 * 1024,
+            max_request_size=LARGEST_RECORD,
+            **options,
+        )
+
+    @asynccontextmanager
+    async def consumer(self, isolation: str = "read_committed") -> AsyncIterator[AIOKafkaConsumer]:
+        consumer = AIOKafkaConsumer(
+            **self.connection,
+            isolation_level=isolation,
+            auto_offset_reset="none",
+            fetch_max_wait_ms=100,
+            max_partition_fetch_bytes=LARGEST_RECORD,
+        )
+        try:
+            await consumer.start()
+            yield consumer
+        finally:
+            await consumer.stop()
+
+    async def spans(self, partitions: list[TopicPartition]) -> dict[TopicPartition, range]:
+        """The offsets that each partition holds, those of open transactions included."""
+        async with self.consumer("read_uncommitted") as consumer:
+            starts = await consumer.beginning_offsets(partitions)
+            ends = await consumer.end_offsets(partitions)
+        return {each: range(starts[each], ends[each]) for each in partitions}
+
+    async def span(self, partition: TopicPartition) -> range:
+        return (await self.spans([partition]))[partition]
+
+    async def read(
+        self, partition: TopicPartition, start: int, stop: int | None
+    ) -> AsyncGenerator[list[ConsumerRecord], None]:
+        """The committed records before `stop`, or for ever. It waits for open transactions."""
+        if stop is not None and start >= stop:
+            return
+        clock = asyncio.get_running_loop().time
+        async with self.consumer() as consumer:
+            consumer.assign([partition])
+            consumer.seek(partition, start)
+            position, moved_at = start, clock()
+            while stop is None or position < stop:
+                records = (await consumer.getmany(timeout_ms=100)).get(partition, [])
+                if records := [each for each in records if stop is None or each.offset < stop]:
+                    yield records
+                if (reached := await consumer.position(partition)) > position:
+                    position, moved_at = reached, clock()
+                elif stop is not None and clock() > moved_at + self.timeout:
+                    raise TimeoutError(f"reading {name_of(partition)} has stalled")
+
+    async def latest(self, topic: str, key: str, *, settled: bool = False) -> bytes | None:
+        """A key's last committed value in a topic of one partition.
+
+        With `settled`, it first waits for the transactions that are open now, behind which a newer
+        value could be hidden.
+        """
+        partition = TopicPartition(topic, 0)
+        span = await self.span(partition)
+        stop, window = span.stop, 64
+        if not settled:
+            async with self.consumer() as consumer:
+                stop = (await consumer.end_offsets([partition]))[partition]
+        while stop > span.start:
+            start = max(stop - window, span.start)
+            values: list[bytes | None] = [
+                record.value
+                async for records in self.read(partition, start, stop)
+                for record in records
+                if record.key == key.encode()
+            ]
+            if values:
+                return values[-1]
+            stop, window = start, window * 8
+        return None
+
+
+def with_cluster(settings: Settings, job: Callable[[Cluster], Awaitable[T]]) -> T:
+    """Run a short job, and turn trouble with Kafka into one line."""
+
+    async def run() -> T:
+        async with Cluster(settings) as cluster:
+            return await job(cluster)
+
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    try:
+        return asyncio.run(run())
+    except TROUBLE as error:
+        raise UserError(f"Kafka at {settings.broker} failed: {error!r}") from None

@@ -1,0 +1,91 @@
+"""Runs one partition's stage, and owns the order of its commits.
+
+1. Start the partition's transactional producer. That fences the former owner and ends its open
+   transaction, so the checkpoint that is read next is final.
+2. Recover the stage to that checkpoint.
+3. Step, then commit the outputs and the new checkpoint as one transaction, and repeat.
+
+After any error the state may be ahead of what was committed, so a host is never used again.
+"""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+import msgspec
+from aiokafka import TopicPartition
+
+from clicktide.kafka.checkpoints import Checkpoint, read_checkpoint
+from clicktide.kafka.cluster import TROUBLE, Cluster, name_of
+from clicktide.kafka.feed import Feed
+from clicktide.kafka.stage import Record, Stage
+
+log = logging.getLogger(__name__)
+
+GROUP_OFFSET_EVERY = 5.0  # seconds; only tools that watch lag read it
+
+
+class Host:
+    def __init__(self, cluster: Cluster, partition: TopicPartition, stage: Stage) -> None:
+        self._cluster = cluster
+        self._partition = partition
+        self._stage = stage
+        self._producer = cluster.producer(
+            transactional_id=f"{cluster.settings.app}:{name_of(partition)}",
+            transaction_timeout_ms=int(cluster.timeout * 1000),
+        )
+        self._group_offset_due = 0.0
+        self._feed: Feed | None = None
+        self._is_stopping = False
+
+    async def run(self, feeds: dict[TopicPartition, Feed]) -> None:
+        """Until `stop`, an error or cancellation. While it works, its feed is in `feeds`."""
+        try:
+            async with asyncio.timeout(self._cluster.timeout):
+                await self._producer.start()
+            checkpoint = await read_checkpoint(self._cluster, self._partition)
+            offset = await self._stage.recover(checkpoint)
+            log.info("%s is at offset %d", name_of(self._partition), offset)
+            self._feed = feeds[self._partition] = Feed(self._partition, offset)
+            await self._work(self._feed, offset)
+        finally:
+            if feeds.get(self._partition) is self._feed:
+                feeds.pop(self._partition, None)
+            self._stage.close()
+            with suppress(*TROUBLE):
+                await asyncio.wait_for(self._producer.stop(), 2)
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        if self._feed:
+            self._feed.wake()
+
+    async def _work(self, feed: Feed, offset: int) -> None:
+        clock = asyncio.get_running_loop().time
+        pause = self._cluster.settings.kafka.commit_every.total_seconds()
+        next_at = clock()
+        while not self._is_stopping:
+            batch = await feed.take(not_before=next_at)
+            started = clock()
+            records, offset = await self._stage.step(batch), batch.end
+            if records or batch.values:
+                next_at = started + pause
+                await self._stage.committed(await self._commit(records, offset))
+        await self._commit(await self._stage.finish(), offset)
+
+    async def _commit(self, records: list[Record], offset: int) -> Checkpoint:
+        checkpoint = self._stage.checkpoint(offset)
+        key = name_of(self._partition).encode()
+        own = Record(self._cluster.topics.checkpoints, msgspec.json.encode(checkpoint), key)
+        producer = self._producer
+        # aiokafka never times a transactional send out, and would commit after one that failed.
+        async with asyncio.timeout(self._cluster.timeout):
+            await producer.begin_transaction()
+            await asyncio.gather(*[await producer.send(*record) for record in (*records, own)])
+            if self._is_stopping or time.monotonic() >= self._group_offset_due:
+                self._group_offset_due = time.monotonic() + GROUP_OFFSET_EVERY
+                group = self._cluster.settings.app
+                await producer.send_offsets_to_transaction({self._partition: offset}, group)
+            await producer.commit_transaction()
+        return checkpoint

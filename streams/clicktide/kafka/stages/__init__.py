@@ -1,0 +1,1 @@
+"""The three stages, fitted to the host: records in, records out."""
