@@ -1,0 +1,247 @@
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from clicktide.cli.log_options import open_log
+from clicktide.errors import UserError
+from clicktide.logs import Log, sorting, sources
+from clicktide.logs.decode import Decoder
+from clicktide.logs.encode import encode
+from clicktide.logs.settings import InputSettings
+from clicktide_core.events import CLICK, ITEM, VIEW, Events
+
+T = 1_700_000_000_000
+DATA = Path(__file__).parents[4] / "shared" / "data"
+
+
+def named(source, settings=None, **sides):
+    return Log(source, settings or InputSettings(), user_names=True, id_names=True, **sides)
+
+
+def read(log):
+    return [json.loads(record) for events in log.batches() for record in encode(events)]
+
+
+def without(events, *fields):
+    return [{name: value for name, value in e.items() if name not in fields} for e in events]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text):
+        with pa.output_stream(tmp_path / name) as file:
+            file.write(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+FRAME = pl.DataFrame(
+    {
+        "timestamp": [T + 9000, T],
+        "id": ["v2", "v1"],
+        "user_id": [7, None],
+        "item_id": ["007", "b"],
+        "click": [0, 1],
+        "user_age": [31.0, None],
+        "geo": [12, 13],
+        "user_likes": ["x y", "z"],
+        "note": ["n", "n"],
+    }
+)
+
+
+@pytest.mark.parametrize("form", ["csv", "csv.gz", "tsv.zst", "parquet", "polars", "pandas"])
+def test_every_form_of_a_table_gives_the_same_events(form, write, tmp_path):
+    if form == "parquet":
+        FRAME.write_parquet(source := tmp_path / "log.parquet")
+    elif form in ("polars", "pandas"):
+        source = FRAME if form == "polars" else FRAME.to_pandas()
+    else:
+        source = write(f"log.{form}", FRAME.write_csv(separator="\t" if "tsv" in form else ","))
+    log = named(source)
+    first, second = {"geo": "13", "likes": "z"}, {"age": 31, "geo": "12", "likes": "x y"}
+    assert read(log) == [
+        {"type": "view", "ts": T, "id": "v1", "item": "b", "features": first},
+        {"type": "click", "ts": T + 3000, "id": "v1#1", "item": "b", "view": "v1"},
+        {
+            "type": "view",
+            "ts": T + 9000,
+            "id": "v2",
+            "user": "7",
+            "item": "007",
+            "features": second,
+        },
+    ]
+    assert log.unused_columns == ["note"]
+
+
+def test_bad_rows_are_reported_with_their_lines(write, capsys):
+    rows = [f"{T},a,1", "", "soon,a,0", f"{T},a", f"{T},,1", f"{T},a,maybe", f"{T},b,0", "1,2,3,4"]
+    path = write("log.csv", "\n".join(["ts,item,clicked", *rows]))
+    with open_log([path], InputSettings()) as log:
+        assert sum(map(len, log.batches())) == 3
+    assert [log.where(f.origin) for f in log.faults] == [
+        f"{path}, line {n}" for n in (4, 5, 6, 7, 9)
+    ]
+    assert "line 6: `item` is empty" in capsys.readouterr().err
+
+
+def test_lists_of_shown_and_clicked_items(write):
+    rows = ["a b c,c a", '"[""a, x"", ""b""]",[]', "1|2,1", "a|b,0", "a|b,1"]
+    text = "\n".join(
+        ["ts,shown,clicked,item", *(f"{T + i * 9000},{r},z" for i, r in enumerate(rows))]
+    )
+    log = named(write("log.csv", text), InputSettings(columns={"items": "shown"}))
+    assert [e.get("items") or e["item"] for e in read(log)] == [
+        *(["a", "b", "c"], "c", "a", ["a, x", "b"], ["1", "2"], "1", ["a", "b"])
+    ]
+    assert (log.rejected, log.unused_columns) == (1, ["item"])
+
+
+def test_typed_lists_with_click_times_and_objects():
+    frame = pl.DataFrame(
+        {
+            "ts": pl.Series([T, T + 9000]).cast(pl.Datetime("ms")),
+            "items": [[1, 2], [3, 4]],
+            "clicked": [[2, 1], []],
+            "click_ts": [[T + 5, T + 7], None],
+            "user_tags": [["a", "b"], []],
+            "context": [{"slot": ["top", "side"]}, None],
+        }
+    )
+    extra = {"features": {"tags": ["a", "b"]}, "context": {"slot": ["top", "side"]}}
+    assert without(read(named(frame)), "id", "view") == [
+        {"type": "view", "ts": T, "items": ["1", "2"], **extra},
+        {"type": "click", "ts": T + 5, "item": "2"},
+        {"type": "click", "ts": T + 7, "item": "1"},
+        {"type": "view", "ts": T + 9000, "items": ["3", "4"]},
+    ]
+
+
+def test_rows_of_a_page_make_one_view(write):
+    rows = ["p,2,b,1,9,web,low", "q,1,c,0,8,app,low", "p,1,a,0,9,web,high", "p,2,b,1,9,web,low"]
+    header = "ts,page,position,item,clicked,age,context_site,context_bid"
+    events = read(named(write("log.csv", "\n".join([header, *(f"{T},{row}" for row in rows)]))))
+    assert without(events, "id", "view", "ts", "type") == [
+        {
+            "items": ["a", "b"],
+            "features": {"age": 9},
+            "context": {"site": "web", "bid": ["high", "low"]},
+        },
+        {"item": "c", "features": {"age": 8}, "context": {"site": "app", "bid": "low"}},
+        {"item": "b"},
+    ]
+    assert events[2]["view"] == events[0]["id"]
+
+
+def test_item_columns_are_events_when_they_change_in_time():
+    frame = pl.DataFrame(
+        {"ts": [T + 3, T, T + 2, T + 1], "item": "a", "clicked": False, "item_topic": [*"xxyx"]}
+    )
+    items = [e for e in read(named(frame)) if e["type"] == "item"]
+    assert [(e["ts"] - T, e["features"]["topic"]) for e in items] == [(0, "x"), (2, "y"), (3, "x")]
+
+
+def test_tables_of_users_and_items_come_first(write):
+    settings = InputSettings(categories=("zip",), values={"gender": {"1": "female"}})
+    users = write("users.csv", "user_id,gender,zip,spend,tags\n7,1,10,2.5,a b|c\n")
+    items = write("items.csv", ",id,title,topic\n0,b,News,sport\n")
+    user, item, view, *_ = read(named(FRAME, settings, users=users, items=items))
+    assert user["features"] == {"gender": "female", "zip": "10", "spend": 2.5, "tags": ["a b", "c"]}
+    assert (item["title"], item["features"], item["features_only"]) == (
+        "News",
+        {"topic": "sport"},
+        True,
+    )
+    assert user["ts"] <= item["ts"] <= view["ts"]
+
+
+def test_made_up_ids_are_stable_and_differ_between_files(write):
+    def view_id(item):
+        return read(named(write("day.csv", f"ts,item,clicked\n{T},{item},0")))[0]["id"]
+
+    assert view_id("a") == view_id("a") != view_id("b")
+    assert view_id("a").startswith("day-")
+    assert view_id("a").endswith(":2")
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_log_larger_than_memory_is_sorted_stably(shuffled, write, monkeypatch):
+    for name, value in {"RUN_BYTES": 9000, "BLOCK_ROWS": 16, "BATCH_ROWS": 50}.items():
+        monkeypatch.setattr(sorting, name, value)
+    monkeypatch.setattr(sources, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(sources, "CHUNK_ROWS", 40)
+    stamps = [T + i // 70 * 1000 for i in range(500)]
+    if shuffled:
+        random.Random(0).shuffle(stamps)
+    lines = [{"type": "view", "ts": ts, "item": f"j{i}"} for i, ts in enumerate(stamps)]
+    frame = pl.DataFrame({"ts": stamps, "item": [f"f{i}" for i in range(500)], "clicked": 1})
+    log = named([write("log.jsonl", "\n".join(map(json.dumps, lines))), frame])
+    expected = lines + [
+        {"type": kind, "ts": ts + delay, "item": f"f{i}"}
+        for i, ts in enumerate(stamps)
+        for kind, delay in (("view", 0), ("click", 3000))
+    ]
+    expected.sort(key=lambda e: (e["ts"], e["type"] == "click"))
+    assert without(read(log), "id", "view") == expected
+    assert max(map(len, log.batches())) <= 100
+
+
+def test_published_records_decode_to_the_same_events_and_faults(write):
+    lines = [
+        f'{{"type": "view", "ts": {T + 1}, "user": 3, "item": 1, "x": 0}}',
+        "oops",
+        "x" * 10**7,
+    ]
+    table = write("log.csv", FRAME.write_csv() + "never,v,1,a,0,,,,\n")
+    log = named(
+        [write("log.jsonl", "\n\n".join(lines)), table], items=pl.DataFrame({"id": ["b"], "x": 1})
+    )
+    records = [record for chunk in log.records() for record in chunk]
+    stamps, _, values = zip(*records, strict=True)
+    decoder = Decoder(InputSettings(), id_names=True)
+    decoded = decoder.decode(values, np.arange(len(values)), T)
+    assert [json.loads(record) for record in encode(decoded.events)] == read(log)
+    assert len(decoded.faults) == log.rejected == 3
+    assert list(stamps) == sorted(stamps)
+    assert (T + 1, b"3", lines[0].encode()) in records
+    assert b"oops" in values
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("log.csv", "ts,clicked\n1,0\n", "--column item=NAME"),
+        ("log.csv", "ts,item,item,clicked\n", "2 columns"),
+        ("log.parquet", "not Parquet", "cannot read"),
+        ("log.dat", "", "--format"),
+    ],
+)
+def test_a_file_that_cannot_be_a_log(name, text, message, write):
+    with pytest.raises(UserError, match=message):
+        read(named(write(name, text)))
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.jsonl", ""), ("a.csv", "ts,item,clicked\n")])
+def test_an_empty_log(name, text, write):
+    assert read(named(write(name, text))) == []
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="needs the shared data")
+def test_real_logs():
+    bandit = DATA / "open-bandit"
+    log = Log(bandit / "random-men.csv.gz", InputSettings(), items=bandit / "random-men-items.csv")
+    rows = Events.concat(list(log.batches())).rows
+    assert np.bincount(rows["kind"])[[ITEM, VIEW, CLICK]].tolist() == [34, 10_000, 46]
+    assert set(rows["n_features"][rows["kind"] != CLICK].tolist()) == {4}
+    assert (log.rejected, len(log.unused_columns)) == (0, 35)
+
+    log = Log(DATA / "yandex" / "train.jsonl.gz", InputSettings())
+    rows = Events.concat(list(log.batches())).rows
+    assert np.bincount(rows["kind"])[[VIEW, CLICK]].tolist() == [35_064, 50_321]
