@@ -3,10 +3,13 @@
 Each parameter is its clicks over its chances: an item's attraction is its clicks over the times
 that it was examined, and a cell's examination is its clicks over the times that it held something
 attractive. These have the fixed points of the textbook M step, but one pass gets near them even in
-slots that are seldom seen, and a correction takes its clicks back exactly.
+slots that are seldom seen. Evidence fades with time, and the table's early evidence also fades with
+the count of pages, since it came from poor estimates (stepwise EM: Liang and Klein, 2009).
 
 Clicks tell only the product of the two, so the top slot counts as always examined: relevance is
-the click rate that an item would have there.
+the click rate that an item would have there. The top slot's cell instead compares its clicks with
+those that the items' estimates predicted, and all attractions are scaled by that ratio. Otherwise
+an error that they share, such as lagging behind ageing stories, would pass for position bias.
 """
 
 import numpy as np
@@ -25,9 +28,9 @@ from clicktide_core.arrays.keys import NONE
 from clicktide_core.clickmodels.ubm import NO_CLICK, cell_of, posteriors
 from clicktide_core.events import PAGE
 
-EVIDENCE_FIELDS = [("clicks", "f8"), ("chances", "f8"), ("faded_at", "i8")]
-EVIDENCE = np.dtype(EVIDENCE_FIELDS)
-PAIR = np.dtype([*EVIDENCE_FIELDS, ("item", "i8"), ("query", "i8"), ("last_page", "i8")])
+EVIDENCE = np.dtype([("clicks", "f8"), ("chances", "f8"), ("faded_at", "i8")])
+CELL = np.dtype([("evidence", EVIDENCE), ("pages", "f8")])
+PAIR = np.dtype([("evidence", EVIDENCE), ("item", "i8"), ("query", "i8"), ("last_page", "i8")])
 
 # Pages without a query and pages with one are read differently, so each has a table.
 FRONT, SEARCH = range(2)
@@ -35,12 +38,14 @@ FRONT, SEARCH = range(2)
 ANY_CLICKS = -1
 
 _LOWEST, _HIGHEST = 1e-6, 1 - 1e-6
+_PRIOR, _CALIBRATION_PRIOR = 0.5, 10  # their weights, in clicks
+# A cell weighs its nth page as (n + _WARM_UP) ** _RECENCY.
+_WARM_UP, _RECENCY = 100, 3
 
 
 @inlined
 def _estimate(evidence: Record, prior: float) -> float:
-    """The prior counts as much as one click."""
-    estimate = (evidence["clicks"] + 1) / (evidence["chances"] + 1 / prior)
+    estimate = (evidence["clicks"] + _PRIOR) / (evidence["chances"] + _PRIOR / prior)
     return float(min(max(estimate, _LOWEST), _HIGHEST))
 
 
@@ -52,12 +57,21 @@ def _mean_attraction(all_items: Record) -> float:
 @inlined
 def _rank_examination(table: Records, rank: int) -> float:
     """Over all that happens above the rank."""
-    return 1.0 if rank == 0 else _estimate(table[rank, ANY_CLICKS], (1.0 + rank) ** -0.5)
+    prior = 1 / np.sqrt(1.0 + rank)
+    return 1.0 if rank == 0 else _estimate(table[rank, ANY_CLICKS]["evidence"], prior)
 
 
 @inlined
 def _examination(table: Records, rank: int, distance: int) -> float:
-    return 1.0 if rank == 0 else _estimate(table[rank, distance], _rank_examination(table, rank))
+    prior = _rank_examination(table, rank)
+    return 1.0 if rank == 0 else _estimate(table[rank, distance]["evidence"], prior)
+
+
+@inlined
+def _calibrated(attraction: float, table: Records) -> float:
+    top = table[0, 0]["evidence"]
+    ratio = (top["clicks"] + _CALIBRATION_PRIOR) / (top["chances"] + _CALIBRATION_PRIOR)
+    return float(min(attraction * ratio, _HIGHEST))
 
 
 @inlined
@@ -75,6 +89,17 @@ def _add(evidence: Record, weight: float, clicked: bool, chance: float) -> None:
     # A correction may take back more than is there, if its pair was evicted in between.
     evidence["clicks"] = max(evidence["clicks"] + weight * clicked, 0.0)
     evidence["chances"] = max(evidence["chances"] + weight * chance, 0.0)
+
+
+@inlined
+def _add_to_cell(cell: Record, weight: float, clicked: bool, chance: float) -> None:
+    evidence = cell["evidence"]
+    if weight > 0:
+        cell["pages"] += 1
+        factor = 1 - _RECENCY / (cell["pages"] + _WARM_UP)
+        evidence["clicks"] *= factor
+        evidence["chances"] *= factor
+    _add(evidence, weight, clicked, chance)
 
 
 @loop
@@ -119,28 +144,30 @@ def learn(
             pair["last_page"] = pages
             rank, distance = cell_of(first + slot, last_click, ranks)
             cell, whole_rank = table[rank, distance], table[rank, ANY_CLICKS]
-            _fade(pair, ts, pair_half_life)
-            _fade(cell, ts, half_life)
-            _fade(whole_rank, ts, half_life)
+            _fade(pair["evidence"], ts, pair_half_life)
+            _fade(cell["evidence"], ts, half_life)
+            _fade(whole_rank["evidence"], ts, half_life)
             clicked = links[row["links_at"] + slot]["mark"] > 0
+            estimate = _estimate(pair["evidence"], prior)
             attractive, seen = posteriors(
-                _estimate(pair, prior), _examination(table, rank, distance), clicked
+                _calibrated(estimate, table), _examination(table, rank, distance), clicked
             )
-            _add(pair, pair_weight, clicked, seen)
+            _add(pair["evidence"], pair_weight, clicked, seen)
             _add(overall, weight, clicked, seen)
-            _add(cell, weight, clicked, attractive)
-            _add(whole_rank, weight, clicked, attractive)
+            _add_to_cell(cell, weight, clicked, attractive if rank else estimate)
+            _add_to_cell(whole_rank, weight, clicked, attractive)
             if clicked:
                 last_click = first + slot
         done += row["n_links"]
 
 
 @kernel
-def attractions(pairs: Records, wanted: Ints, all_items: Record) -> Floats:
+def attractions(pairs: Records, wanted: Ints, table: Records, all_items: Record) -> Floats:
     """Of the wanted rows of `pairs`. For row -1, the mean of all items."""
     prior, found = _mean_attraction(all_items), np.empty(len(wanted))
     for i, row in enumerate(wanted):
-        found[i] = _estimate(pairs[row], prior) if row >= 0 else prior
+        estimate = _estimate(pairs[row]["evidence"], prior) if row >= 0 else prior
+        found[i] = _calibrated(estimate, table)
     return found
 
 

@@ -9,7 +9,7 @@ from clicktide_core.arrays.kernels import Array, Floats, Ints
 from clicktide_core.arrays.state import State, StateMismatchError
 from clicktide_core.clickmodels import online
 from clicktide_core.clickmodels.catalog import Catalog, pair_keys
-from clicktide_core.clickmodels.online import ANY_CLICKS, EVIDENCE, FRONT, SEARCH
+from clicktide_core.clickmodels.online import ANY_CLICKS, CELL, EVIDENCE, FRONT, SEARCH
 from clicktide_core.clickmodels.settings import RelevanceSettings
 from clicktide_core.events import PAGE, VIEW, Events
 
@@ -22,7 +22,7 @@ class RelevanceTracker:
     def __init__(self, settings: RelevanceSettings) -> None:
         self._settings = settings
         self._catalog = Catalog(settings)
-        self._tables = np.zeros((2, settings.ranks, settings.ranks + 1), EVIDENCE)
+        self._tables = np.zeros((2, settings.ranks, settings.ranks + 1), CELL)
         self._all_items = np.zeros(2, EVIDENCE)
         self._as_of = 0
 
@@ -66,7 +66,7 @@ class RelevanceTracker:
         return online.examinations(self._tables[SEARCH if with_query else FRONT])
 
     def report(self, since: int | None = None) -> tuple[dict[str, Payload | None], int]:
-        """The records that changed since a token, by key, and the next token. None is a deletion."""
+        """The records changed since a token, by key, and the next token. None is a deletion."""
         catalog = self._catalog
         since = since or 0
         if since == catalog.pages:
@@ -85,11 +85,12 @@ class RelevanceTracker:
         return records, catalog.pages
 
     def _relevance_of(self, pairs: Ints) -> Floats:
-        return online.attractions(self._catalog.pairs.rows, pairs, self._all_items[SEARCH])
+        table, all_items = self._tables[SEARCH], self._all_items[SEARCH]
+        return online.attractions(self._catalog.pairs.rows, pairs, table, all_items)
 
     def _table_report(self, layout: int) -> list[Payload]:
         """Down to the lowest slot seen. `after_click` starts with a click just above."""
-        seen = np.flatnonzero(self._tables[layout, :, ANY_CLICKS]["chances"])
+        seen = np.flatnonzero(self._tables[layout, :, ANY_CLICKS]["pages"])
         table = self.examination(with_query=layout == SEARCH)[: seen.max(initial=-1) + 1]
         return [
             {
@@ -120,8 +121,8 @@ class RelevanceTracker:
             for item, value, clicks, examined in zip(
                 catalog.names.strings(top["item"]),
                 best.round(6).tolist(),
-                top["clicks"].round(2).tolist(),
-                top["chances"].round(2).tolist(),
+                top["evidence"]["clicks"].round(2).tolist(),
+                top["evidence"]["chances"].round(2).tolist(),
                 strict=True,
             )
         ]

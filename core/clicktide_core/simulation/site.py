@@ -38,7 +38,9 @@ class Choices:
 
 
 class Site:
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: Simulator, *, clicks_with_views: bool = False) -> None:
+        """With `clicks_with_views`, a click is in its view's batch, so batches overlap in time."""
+        self._clicks_with_views = clicks_with_views
         self.simulator = simulator
         self._served = 0
         self._now = simulator.world.begins
@@ -83,13 +85,13 @@ class Site:
         if not visits or visits.number[0] != self._served:
             raise ValueError("serve takes the visits that next_visits gave, once")
         self._served += len(visits)
-        is_last = self._served == simulator.world.views
+        all_clicks = self._clicks_with_views or self._served == simulator.world.views
         self._now = int(simulator.traffic.times(np.array([self._served]))[0])
 
         buckets, bucket_names = Names.from_strings(choices.buckets)
         views, users = numbered("v", visits.number), numbered("u", visits.user)
         shown = self._show(visits, choices, buckets, id=views.keys, user=users.keys)
-        clicks, click_names = self._clicks_before(self._now + is_last * 2 * _LONGEST_DELAY)
+        clicks, click_names = self._clicks_before(self._now + all_clicks * 2 * _LONGEST_DELAY)
         parts = [self._newcomers(visits), *simulator.stories.changes(start, self._now)]
         events = Events.concat([*parts, *shown, clicks])
         rows = events.rows
