@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clicktide.logs import times
 from clicktide_core.arrays.kernels import Floats, Ints
@@ -25,7 +26,13 @@ def texts(column: pl.Series) -> pl.Series:
         column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if column.dtype.is_integer():
         return column.cast(pl.String)
-    return column.cast(pl.String).str.strip_chars().replace("", None)
+    trimmed = _trimmed(column)
+    return pl.Series(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
+
+
+def _trimmed(column: pl.Series) -> Any:
+    """In Arrow, whose calls cost far less than polars' do on the few values of a dictionary."""
+    return pc.utf8_trim_whitespace(column.cast(pl.String).to_arrow())
 
 
 def entries(column: pl.Series) -> tuple[Ints, pl.Series]:
@@ -79,7 +86,9 @@ class Namer:
         self.parts: list[Names] = []
 
     def keys(self, column: pl.Series, named: bool = True) -> Ints:
-        text, offsets = _spans(texts(column))
+        text, offsets = _spans(
+            _trimmed(column) if column.dtype == pl.String else texts(column).to_arrow()
+        )
         if not named:
             return hash_spans(text, offsets[:-1], offsets[1:])
         keys, names = Names.from_spans(text, offsets[:-1], offsets[1:])
@@ -88,7 +97,7 @@ class Namer:
 
     def call(self, keys: Ints, column: pl.Series) -> None:
         """Name keys that were made some other way."""
-        text, offsets = _spans(column)
+        text, offsets = _spans(column.to_arrow())
         self.parts.append(Names(keys, offsets, text))
 
     @property
@@ -96,8 +105,8 @@ class Namer:
         return Names.concat(self.parts)
 
 
-def _spans(column: pl.Series) -> tuple[Any, Ints]:
-    array = column.fill_null("").to_arrow().cast(pa.large_string())
+def _spans(array: Any) -> tuple[Any, Ints]:
+    array = array.cast(pa.large_string()).fill_null("")
     _, offsets, text = array.buffers()
     ends = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
     return np.frombuffer(text or b"", np.uint8).copy(), ends.copy()

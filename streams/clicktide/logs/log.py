@@ -4,17 +4,18 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from copy import copy
 from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
 from clicktide.errors import UserError
-from clicktide.logs import cells, times
+from clicktide.logs import times
 from clicktide.logs.decode import Decoded, Decoder, Fault
+from clicktide.logs.in_order import unread_blocks
 from clicktide.logs.item_changes import ItemChanges
 from clicktide.logs.layout import Layout, log_layout, side_layout
 from clicktide.logs.sealed import Record, seal, to_records
@@ -123,39 +124,17 @@ class _Pass:
     def _fill(self, sorter: Sorter) -> None:
         total, done = sum(source.size for source in self._log.logs) or 1, 0
         for source in self._log.logs:
-            chunks = self._lines(source) if source.format == "jsonl" else self._table(source)
-            if bounds := self._bounds(source):
-                for bound in bounds:
-                    sorter.add_unread(bound, chunks.__next__)
+            layout = self._log.layouts.get(source)
+            source = copy(source)  # how far it has been read belongs to this pass
+            chunks = self._table(source, layout) if layout else self._lines(source)
+            if layout and (blocks := unread_blocks(source, layout, chunks, self._now)):
+                for earliest, load in blocks:
+                    sorter.add_unread(earliest, load)
             else:
                 for events in chunks:
                     sorter.add(events)
                     self._log.progress("Reading", (done + source.share_read * source.size) / total)
             done += source.size
-
-    def _bounds(self, source: Source) -> list[int]:
-        """For a table that is about in order, the earliest time from each chunk on.
-
-        Such a table needs no sorting on disk, and its times alone are cheap to read.
-        """
-        if source.is_text or "page" in (roles := self._log.layouts[source].roles):
-            return []
-        columns = list({roles["ts"], roles.get("click_ts", roles["ts"])})
-        earliest, latest = [], []
-        for batch, _, _ in source.tables(columns):
-            found = {name: pl.Series(batch[name]) for name in columns}
-            stamps = {
-                name: cells.stamps(cells.entries(column)[1] if cells.is_list(column) else column)
-                for name, column in found.items()
-            }
-            every, views = np.concatenate(list(stamps.values())), stamps[roles["ts"]]
-            limit = self._now + times.DAY
-            earliest.append(every.min(where=every >= 0, initial=limit))
-            latest.append(views.max(where=views <= limit, initial=0))
-        bounds = np.minimum.accumulate(np.array(earliest[::-1], np.int64))[::-1]
-        # Reading ahead by a few chunks must be enough to finish any one of them.
-        in_order = np.all(bounds[4:] >= np.array(latest[:-4]))
-        return bounds.tolist() if in_order and len(bounds) > 1 else []
 
     def _lines(self, source: Source) -> Iterator[Events]:
         decoder = Decoder(
@@ -178,8 +157,8 @@ class _Pass:
         nearest = np.maximum(np.searchsorted(rows["origin"], origins, "right") - 1, 0)
         return seal(lines, raw(rows)[nearest].view(rows.dtype), decoded.events.names)
 
-    def _table(self, source: Source) -> Iterator[Events]:
-        layout, label = self._log.layouts[source], source.label()
+    def _table(self, source: Source, layout: Layout) -> Iterator[Events]:
+        label = source.label()
         self._labels[label] += 1  # a file that is given twice counts twice, here and in Kafka
         reader = TableReader(
             source,
@@ -201,7 +180,8 @@ class _Pass:
 
     def _profiles(self, start: int) -> Iterator[Events]:
         tables = self._log.sources[len(self._log.logs) :]
-        for number, events in enumerate(chain.from_iterable(map(self._table, tables))):
+        chunks = (self._table(table, self._log.layouts[table]) for table in tables)
+        for number, events in enumerate(chain.from_iterable(chunks)):
             events.rows["ts"] = max(start - max(PROFILES_LEAD - number, 1), 0)
             yield events
 

@@ -22,6 +22,7 @@ from clicktide_core.events import EventLog, Events
 RUN_BYTES = 128 << 20
 BLOCK_ROWS = 8_192
 BATCH_ROWS = 32_768
+_END = np.iinfo(np.int64).max, 0
 
 
 def order_of(events: Events) -> Ints:
@@ -57,29 +58,18 @@ class Sorter:
     def merged(self) -> Iterator[Events]:
         self._end_run(spill=False)
         queue = sorted((bound, number) for number, (bound, _) in enumerate(self._blocks))
-        pending: dict[int, Events] = {}
+        loaders = {number: load for number, (_, load) in enumerate(self._blocks)}
+        self._blocks = []
+        pending: dict[int, tuple[Events, Ints]] = {}
         loaded = 0
         for done, (_, number) in enumerate(queue, 1):
-            pending[number] = self._blocks[number][1]().sorted()
-            loaded += len(pending[number])
-            if loaded < BATCH_ROWS and done < len(queue):
-                continue
-            loaded, self.share_merged = 0, done / len(queue)
-            bound, following = queue[done] if done < len(queue) else (np.iinfo(np.int64).max, 0)
-            due = []
-            for held, events in sorted(pending.items()):
-                cut = np.searchsorted(
-                    order_of(events), bound, "right" if held < following else "left"
-                )
-                if cut:
-                    due.append(events[:cut])
-                if cut == len(events):
-                    del pending[held]
-                elif cut:
-                    rest = events[cut:]
-                    pending[held] = rest.compact() if len(rest) < cut else rest
-            if due:
-                yield from _batches(due[0] if len(due) == 1 else Events.concat(due).sorted())
+            events = loaders.pop(number)().sorted()
+            pending[number] = events, order_of(events)
+            loaded += len(events)
+            if loaded >= BATCH_ROWS // 2 or done == len(queue):
+                loaded, self.share_merged = 0, done / len(queue)
+                if due := _take_before(pending, *(queue[done] if done < len(queue) else _END)):
+                    yield from _batches(due[0] if len(due) == 1 else Events.concat(due).sorted())
 
     def _end_run(self, spill: bool) -> None:
         run, names = self._run.events.sorted(), self._names
@@ -106,6 +96,19 @@ class Sorter:
                 " set TMPDIR to a folder with more room"
             ) from None
         return partial(_read_block, spill, start, len(data))
+
+
+def _take_before(pending: dict[int, tuple[Events, Ints]], bound: int, block: int) -> list[Events]:
+    """Remove and return the rows that precede the next block, whose number settles ties."""
+    due = []
+    for number, (events, order) in sorted(pending.items()):
+        cut = np.searchsorted(order, bound, "right" if number < block else "left")
+        if cut:
+            due.append(events[:cut])
+            pending[number] = events[cut:], order[cut:]
+        if cut == len(events):
+            del pending[number]
+    return due
 
 
 def _read_block(spill: IO[bytes], start: int, size: int) -> Events:

@@ -13,10 +13,11 @@ from clicktide_core.arrays.kernels import Bytes, Ints, Records, loop
 from clicktide_core.events import CATEGORY, EMPTY, FEATURE, NUMBER
 
 NEVER_AMOUNTS = ("gender", "geo")
+TILE_ROWS = 2_048
 
 
 class Entries(NamedTuple):
-    """Entry i belongs to row `rows[i]`, and is `kinds[choices[i]]`. EMPTY ones are left out."""
+    """Entry i is `kinds[choices[i]]`, of row `rows[i]`. Rows ascend, and EMPTY is left out."""
 
     rows: Ints
     choices: Ints
@@ -99,8 +100,10 @@ def _distinct(array: Any) -> tuple[Ints, pl.Series]:
         array = array.dictionary_encode()
     if not pa.types.is_dictionary(array.type):
         return np.arange(len(array)), pl.Series(array)
-    values = pl.Series(array.dictionary).extend_constant(None, 1)
-    return array.indices.cast(pa.int64()).fill_null(len(values) - 1).to_numpy().copy(), values
+    values = pa.concat_arrays([array.dictionary, pa.nulls(1, array.dictionary.type)])
+    return array.indices.cast(pa.int32()).fill_null(len(values) - 1).to_numpy().astype(
+        np.int64
+    ), pl.Series(values)
 
 
 def assemble(columns: Sequence[Entries], n_rows: int) -> tuple[Ints, Records]:
@@ -110,8 +113,13 @@ def assemble(columns: Sequence[Entries], n_rows: int) -> tuple[Ints, Records]:
         _count(*column, counts)
     features = np.empty(counts.sum(), FEATURE)
     places = np.cumsum(counts) - counts
-    for column in columns:
-        _place(*column, places, features)
+    # A few rows at a time, so that the columns write to memory that is in the CPU's cache.
+    edges = np.arange(0, n_rows + TILE_ROWS, TILE_ROWS)
+    cuts = [np.searchsorted(column.rows, edges).tolist() for column in columns]
+    for tile in range(len(edges) - 1):
+        for (rows, choices, kinds), cut in zip(columns, cuts, strict=True):
+            part = slice(cut[tile], cut[tile + 1])
+            _place(rows[part], choices[part], kinds, places, features)
     return counts, features
 
 

@@ -245,3 +245,10 @@ def test_real_logs():
     log = Log(DATA / "yandex" / "train.jsonl.gz", InputSettings())
     rows = Events.concat(list(log.batches())).rows
     assert np.bincount(rows["kind"])[[VIEW, CLICK]].tolist() == [35_064, 50_321]
+
+
+def test_no_row_is_lost_where_row_groups_cut_the_chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "CHUNK_ROWS", 40)
+    frame = pl.DataFrame({"ts": T + np.arange(500), "item": 1, "clicked": 0, "user_tag": "x"})
+    frame.write_parquet(tmp_path / "log.parquet", row_group_size=55)
+    assert [e["ts"] for e in read(named(tmp_path / "log.parquet"))] == frame["ts"].to_list()
