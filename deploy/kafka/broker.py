@@ -22,7 +22,7 @@ POM = Path(__file__).resolve().with_name("pom.xml")
 CACHE = POM.parents[2] / ".cache" / "kafka"
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 INSTALL = (
-    "install Java 17 or later and Maven: `sudo apt install default-jre-headless maven` on Debian or "
+    "install Java 17+ and Maven: `sudo apt install default-jre-headless maven` on Debian or "
     "Ubuntu, `sudo dnf install java-latest-openjdk-headless maven` on Fedora, "
     "`brew install openjdk maven` on macOS"
 )

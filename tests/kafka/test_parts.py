@@ -82,7 +82,7 @@ def test_the_next_owner_deletes_ctr_keys_that_are_gone():
 
 
 def test_any_bad_record_fits_the_rejected_topic():
-    record = rejection("why", "t", 0, 0, b"\0" * 5_000_000)
+    record = rejection("why", ("t", 0), 0, b"\0" * 5_000_000)
     assert len(record) < LARGEST_RECORD
     assert json.loads(record)["cut_from_bytes"] == 5_000_000
 

@@ -1,6 +1,6 @@
 """Where each partition's stage stands, and the snapshots that it recovers from.
 
-Checkpoints go to a compacted topic, since Kafka forgets the offsets of a group that has been stopped
+Checkpoints go to a compacted topic, since Kafka forgets the offsets of a group that has been idle
 for a week. The group's offsets are committed too, for the tools that watch lag.
 """
 

@@ -1,6 +1,6 @@
 """A Faust transport that hands an agent a partition's whole fetch as one message.
 
-Faust's cost is per message, and it can drop or repeat messages, so positions belong to the feeds and
+Faust's cost is per message, and it can drop or repeat messages, so the feeds own positions and
 Faust commits nothing. This is the one module that uses private names of Faust and aiokafka.
 """
 
@@ -15,6 +15,7 @@ import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer.fetcher import READ_COMMITTED, FetchResult
 from aiokafka.errors import KafkaError
+from faust.app import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, Message
 
@@ -110,7 +111,7 @@ class BatchConsumer(driver.Consumer):
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:
         if not self.flow_active:
-            await self.wait(self.can_resume_flow)
+            await self.wait(self.can_resume_flow.wait())
         positions = {each: feed.position for each, feed in self.feeds.items() if feed.has_room}
         wait = IDLE_WAIT if len(positions) == len(self.feeds) else BUSY_WAIT
         batches: list[Batch] = await self._thread.call_thread(self._thread.fetch, positions, wait)
@@ -167,9 +168,12 @@ class BatchTransport(driver.Transport):
     Consumer = BatchConsumer
 
 
+class WithoutProducer(BootStrategy):
+    enable_kafka_producer = False  # every host has a transactional one
+
+
 class BatchApp(faust.App):
-    class BootStrategy(faust.App.BootStrategy):  # type: ignore[name-defined,misc]
-        enable_kafka_producer = False  # every host has a transactional one
+    BootStrategy = WithoutProducer
 
     def _new_transport(self) -> BatchTransport:
         return BatchTransport(self.conf.broker_consumer, self)

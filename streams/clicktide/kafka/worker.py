@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import AsyncIterable, Iterable
 from contextlib import suppress
-from typing import cast
+from typing import Any, cast
 
 from aiokafka import TopicPartition
 from faust.types import TP
@@ -40,7 +40,9 @@ async def run_worker(settings: Settings, start: Start = "earliest") -> None:
                 await Worker(cluster).run(stop)
         except UnreachableError as error:
             log.warning("%s; trying again", error)
-            await _wait(stop, RETRY_AFTER)
+        except TROUBLE as error:
+            log.warning("Kafka at %s failed: %r; trying again", settings.broker, error)
+        await _wait(stop, RETRY_AFTER)
 
 
 async def _prepare(cluster: Cluster, start: Start) -> None:
@@ -102,7 +104,7 @@ class Worker:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._app = _build_app(cluster)
-        self._app.on_partitions_assigned.connect(self._on_assigned)
+        self._app.on_partitions_assigned.connect(cast(Any, self._on_assigned))
         self._consumer = cast(BatchConsumer, self._app.consumer)
         self._hosts: dict[TopicPartition, tuple[Host, asyncio.Task[None]]] = {}
         self._roster: tuple[str, ...] = ()

@@ -29,11 +29,11 @@ def triplet_records(triplets: Records, names: Names) -> Iterator[bytes]:
         start = stop
 
 
-def rejection(reason: str, topic: str, partition: int, offset: int, value: bytes | None) -> bytes:
-    """A bad or late record. Its bytes are in `value`, or in `value_base64` if they are not UTF-8."""
+def rejection(reason: str, source: tuple[str, int], offset: int, value: bytes | None) -> bytes:
+    """A bad or late record. Its bytes are in `value`, or in `value_base64` if not UTF-8."""
     record: dict[str, object] = {
         "reason": reason,
-        "source": {"topic": topic, "partition": partition, "offset": offset},
+        "source": {"topic": source[0], "partition": source[1], "offset": offset},
         "value": None,
     }
     if value is not None:

@@ -31,7 +31,7 @@ _START_KEY = "start"
 
 
 async def record_start(cluster: Cluster, start: Start) -> None:
-    """Fix where a new app begins, once for all its workers. Partitions added later are read whole."""
+    """Fix where a new app begins, for all its workers. Partitions added later are read whole."""
     topic = cluster.topics.checkpoints
     if start == "earliest" or await cluster.span(TopicPartition(topic, 0)):
         return
@@ -113,7 +113,7 @@ class IntakeStage(Stage):
         rejections = [
             rejection(
                 fault.reason,
-                *self._partition,
+                self._partition,
                 fault.origin,
                 values[offsets.searchsorted(fault.origin)],
             )

@@ -60,6 +60,6 @@ class ShardStage(StatefulStage[Shard]):
             if record.offset in offsets
         }
         return [
-            Record(self._cluster.topics.rejected, rejection(LATE, *partition, at, values.get(at)))
+            Record(self._cluster.topics.rejected, rejection(LATE, partition, at, values.get(at)))
             for at in sorted(offsets)
         ]
