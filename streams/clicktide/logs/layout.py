@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from clicktide.errors import UserError
 from clicktide.logs.settings import COLUMN_ROLES, InputSettings
 
@@ -40,8 +42,9 @@ class Layout:
         return list(dict.fromkeys([*self.roles.values(), *self.features]))
 
 
-def log_layout(source: str, columns: Sequence[str], settings: InputSettings) -> Layout:
+def log_layout(source: str, schema: pa.Schema, settings: InputSettings) -> Layout:
     """The layout of a table with a view in each row."""
+    columns = schema.names
     for role, column in settings.columns.items():
         if column not in columns:
             raise UserError(f"{source} has no column {column!r} for {role}; {_listing(columns)}")
@@ -60,7 +63,9 @@ def log_layout(source: str, columns: Sequence[str], settings: InputSettings) -> 
             )
 
     reserved = {name for role in COLUMN_ROLES for name in (role, *OTHER_NAMES.get(role, ()))}
-    free = [c for c in columns if c not in roles.values() and _plain(c) not in reserved]
+    free = [
+        c for c in _feature_like(schema) if c not in roles.values() and _plain(c) not in reserved
+    ]
     user = _features("user_", free, columns, settings.user_features, DEMOGRAPHICS)
     item = _features("item_", free, columns, settings.item_features)
     context = _features("context_", free, columns, settings.context_features)
@@ -70,8 +75,9 @@ def log_layout(source: str, columns: Sequence[str], settings: InputSettings) -> 
     return _checked(source, columns, Layout(roles, user, item, context))
 
 
-def side_layout(source: str, columns: Sequence[str], role: str, settings: InputSettings) -> Layout:
+def side_layout(source: str, schema: pa.Schema, role: str, settings: InputSettings) -> Layout:
     """The layout of a table of users or of items, as `role` says."""
+    columns = schema.names
     mapped = settings.columns.get(role)
     key = mapped if mapped in columns else _find(role, columns) or _find("id", columns)
     if not key:
@@ -79,10 +85,24 @@ def side_layout(source: str, columns: Sequence[str], role: str, settings: InputS
     roles = {role: key}
     if role == "item" and (title := _find("title", columns)):
         roles["title"] = title
-    rest = [column for column in columns if column.strip() and column not in roles.values()]
+    rest = [c for c in _feature_like(schema) if c.strip() and c not in roles.values()]
     features = _features(f"{role}_", (), columns, rest)
     user, item = (features, {}) if role == "user" else ({}, features)
     return _checked(source, columns, Layout(roles, user, item, {}))
+
+
+def _feature_like(schema: pa.Schema) -> list[str]:
+    """Objects and vectors of floats are no features, and are left unused."""
+
+    def fits(kind: pa.DataType) -> bool:
+        if not pa.types.is_nested(kind):
+            return not pa.types.is_duration(kind)
+        entry = getattr(kind, "value_type", None)
+        return (
+            entry is not None and not pa.types.is_nested(entry) and not pa.types.is_floating(entry)
+        )
+
+    return [field.name for field in schema if fits(field.type)]
 
 
 def _plain(column: str) -> str:

@@ -59,17 +59,17 @@ class Log:
         self.unused_columns: list[str] = []
         for source in self.logs:
             if source.format != "jsonl":
-                columns = source.columns()
-                self._note_layout(source, columns, log_layout(source.name, columns, settings))
+                schema = source.schema()
+                self._note_layout(source, schema.names, log_layout(source.name, schema, settings))
         for role, table in (("user", users), ("item", items)):
             if table is not None:
                 source = Source(table, len(self.sources), None)
                 if source.format == "jsonl":
                     raise UserError(f"{source.name} is not a table; give {role} events as a log")
                 self.sources.append(source)
-                columns = source.columns()
+                schema = source.schema()
                 self._note_layout(
-                    source, columns, side_layout(source.name, columns, role, settings)
+                    source, schema.names, side_layout(source.name, schema, role, settings)
                 )
         self.progress = progress or (lambda stage, share: None)
         self._named = user_names, id_names

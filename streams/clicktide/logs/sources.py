@@ -3,7 +3,7 @@
 import io
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,18 +11,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.csv
 import pyarrow.parquet
 
 from clicktide.errors import UserError
 from clicktide.logs.decode import Fault
+from clicktide.logs.delimited import OpenQuoteError, header, read_rows
 from clicktide.logs.settings import MAX_RECORD_BYTES
 from clicktide_core.arrays.kernels import Ints
 
 LINE_BITS = 40
 CHUNK_ROWS = 32_768
 CHUNK_BYTES = 1 << 18  # of JSON lines: their Python objects then stay in the CPU's cache
-CSV_BLOCK_BYTES = 4 << 20
 _FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
@@ -87,13 +86,13 @@ class Source:
                 yield lines, origins
                 block = stream.read(CHUNK_BYTES)
 
-    def columns(self) -> list[str]:
+    def schema(self) -> pa.Schema:
         if self._frame is not None:
-            return list(self._frame.column_names)
+            return self._frame.schema
         with self._open() as (stream, _):
             if self.format == "parquet":
-                return list(self._parquet(stream).schema_arrow.names)
-            return list(self._csv(stream, lambda row: "skip").schema.names)
+                return self._parquet(stream).schema_arrow
+            return pa.schema([(name, pa.string()) for name in header(stream, self.format)])
 
     def tables(
         self, columns: Sequence[str], coded: Sequence[str] = ()
@@ -109,7 +108,8 @@ class Source:
                 batches = parquet.iter_batches(CHUNK_ROWS, columns=columns, use_threads=False)
                 yield from self._numbered(batches, parquet.metadata.num_rows)
             else:
-                for chunk in self._csv_chunks(stream, columns):
+                names = self.schema().names
+                for chunk in read_rows(stream, self.format, names, columns, self._base):
                     self.share_read = file.tell() / max(self.size, 1)
                     yield chunk
 
@@ -122,47 +122,6 @@ class Source:
             done += len(batch)
             self.share_read = done / total
             yield batch, origins, []
-
-    def _csv_chunks(
-        self, stream: Any, columns: Sequence[str]
-    ) -> Iterator[tuple[pa.RecordBatch, Ints, list[Fault]]]:
-        ragged: list[Fault] = []
-
-        def skip(row: Any) -> str:
-            reason = f"the row has {row.actual_columns} fields, not {row.expected_columns}"
-            ragged.append(Fault(self._base + row.number, reason))
-            return "skip"
-
-        options = pyarrow.csv.ConvertOptions(
-            include_columns=columns,
-            column_types=dict.fromkeys(columns, pa.string()),
-            strings_can_be_null=True,
-            null_values=[""],
-        )
-        reader = self._csv(stream, skip, options)
-        origin = self._base + 2
-        for batch in reader:
-            faults, ragged[:] = ragged[:], []
-            numbers = origin + np.arange(len(batch) + len(faults))
-            origins = numbers[~np.isin(numbers, [fault.origin for fault in faults])]
-            origin += len(numbers)
-            filled = np.any([np.asarray(column.is_valid()) for column in batch.columns], axis=0)
-            yield batch.filter(filled), origins[: len(batch)][filled], faults
-        if ragged:
-            yield pa.RecordBatch.from_pylist([], reader.schema), np.zeros(0, np.int64), ragged
-
-    def _csv(self, stream: Any, on_ragged: Callable[[Any], str], convert: Any = None) -> Any:
-        return pyarrow.csv.open_csv(
-            stream,
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=CSV_BLOCK_BYTES),
-            pyarrow.csv.ParseOptions(
-                delimiter="\t" if self.format == "tsv" else ",",
-                newlines_in_values=True,
-                ignore_empty_lines=False,  # they count in line numbers
-                invalid_row_handler=on_ragged,
-            ),
-            convert,
-        )
 
     def _parquet(self, stream: Any, coded: Sequence[str] = ()) -> Any:
         seekable = io.BytesIO(stream.read()) if self._codec else stream
@@ -179,7 +138,7 @@ class Source:
         try:
             file = pa.OSFile(str(self._path))
             yield pa.input_stream(file, compression=self._codec), file
-        except (OSError, pa.ArrowInvalid) as error:
+        except (OSError, pa.ArrowInvalid, UnicodeError, OpenQuoteError) as error:
             cause = str(error).partition("\n")[0][:200]
             raise UserError(f"cannot read {self.name} as {self.format}: {cause}") from None
 

@@ -9,7 +9,7 @@ import pytest
 
 from clicktide.cli.log_options import open_log
 from clicktide.errors import UserError
-from clicktide.logs import Log, sorting, sources
+from clicktide.logs import Log, delimited, sorting, sources
 from clicktide.logs.decode import Decoder
 from clicktide.logs.encode import encode
 from clicktide.logs.settings import InputSettings
@@ -220,6 +220,7 @@ def test_published_records_decode_to_the_same_events_and_faults(write):
         ("log.csv", "ts,clicked\n1,0\n", "--column item=NAME"),
         ("log.csv", "ts,item,item,clicked\n", "2 columns"),
         ("log.parquet", "not Parquet", "cannot read"),
+        ("log.csv", 'ts,item,clicked,note\n1,a,0,"x\n2,b,0,y\n3,c,0,z\n', "quote on line 2"),
         ("log.dat", "", "--format"),
     ],
 )
@@ -252,3 +253,19 @@ def test_no_row_is_lost_where_row_groups_cut_the_chunks(tmp_path, monkeypatch):
     frame = pl.DataFrame({"ts": T + np.arange(500), "item": 1, "clicked": 0, "user_tag": "x"})
     frame.write_parquet(tmp_path / "log.parquet", row_group_size=55)
     assert [e["ts"] for e in read(named(tmp_path / "log.parquet"))] == frame["ts"].to_list()
+
+
+def test_line_numbers_allow_for_cells_of_several_lines(write, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 100)
+    log = named(
+        write("log.csv", "ts,item,clicked,note\n" + f'{T},a,0,"x\ny"\nshort\n{T},,0,\n' * 30)
+    )
+    assert len(read(log)) == 30
+    assert [f.origin for f in log.faults] == [4 * i + line for i in range(30) for line in (4, 5)]
+
+
+def test_objects_and_vectors_are_left_unused():
+    frame = pl.DataFrame(
+        {"ts": [T], "item": 1, "clicked": 0, "user_a": [[0.5]], "user_b": [{"c": 1}]}
+    )
+    assert named(frame).unused_columns == ["user_a", "user_b"]
