@@ -1,0 +1,78 @@
+"""Which items are active, and their titles. Rows are those of the items' profiles."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clicktide_core.arrays.kernels import Bools, Ints, Record, Records, inlined
+from clicktide_core.arrays.keys import NONE
+from clicktide_core.events import FEATURES_ONLY, RETIRED, REVIVED
+
+STATUS = np.dtype(
+    [
+        ("active_until", "i8"),
+        ("viewed_until", "i8"),  # its last view plus 1, so that 0 is never
+        ("title", "i8"),
+        ("retired", "?"),
+    ],
+    align=True,
+)
+
+
+class Catalog(NamedTuple):
+    """The items as kernels take them."""
+
+    status: Records
+    index: Ints
+    keys: Ints
+    window: int
+    shortlist: Ints  # its length, then every active item among some that no longer are
+    listed: Bools
+
+
+def active_items(status: Records, now: int) -> Ints:
+    return np.flatnonzero((status["active_until"] > now) & ~status["retired"])
+
+
+def shortlist_of(status: Records, now: int) -> tuple[Ints, Bools]:
+    active = active_items(status, now)
+    shortlist, listed = np.empty(len(status) + 1, np.int64), np.zeros(len(status), np.bool_)
+    shortlist[0], shortlist[1 : len(active) + 1], listed[active] = len(active), active, True
+    return shortlist, listed
+
+
+@inlined
+def activate(catalog: Catalog, item: int, ts: int) -> None:
+    status = catalog.status[item]
+    status["active_until"] = max(status["active_until"], ts + catalog.window)
+    if len(catalog.listed) and not catalog.listed[item]:
+        catalog.listed[item] = True
+        catalog.shortlist[0] += 1
+        catalog.shortlist[catalog.shortlist[0]] = item
+
+
+@inlined
+def announce(catalog: Catalog, item: int, row: Record) -> None:
+    """Take in an item event. A retired item comes back only if one says so outright."""
+    status = catalog.status[item]
+    if row["ref"] != NONE:
+        status["title"] = row["ref"]
+    if row["flags"] & (RETIRED | REVIVED):
+        status["retired"] = row["flags"] & RETIRED != 0
+    if not row["flags"] & FEATURES_ONLY:
+        activate(catalog, item, row["ts"])
+
+
+@inlined
+def prune(catalog: Catalog, now: int) -> int:
+    """Cut the shortlist down to the active items, and return its length."""
+    shortlist, n = catalog.shortlist, 0
+    for at in range(1, shortlist[0] + 1):
+        item = shortlist[at]
+        if catalog.status[item]["active_until"] > now and not catalog.status[item]["retired"]:
+            n += 1
+            shortlist[n] = item
+        else:
+            catalog.listed[item] = False
+    shortlist[0] = n
+    return n

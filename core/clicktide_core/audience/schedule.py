@@ -1,0 +1,79 @@
+"""The models' time, and when periodic work falls due: on rows alone, wherever batches are cut."""
+
+import numpy as np
+
+from clicktide_core.arrays.kernels import Bools, Ints, Records, loop
+from clicktide_core.arrays.state import State
+from clicktide_core.audience.tensor import HOUR
+from clicktide_core.events import VIEW
+
+# Segments are remade whenever the views have grown by a quarter, within these bounds,
+_FEWEST_VIEWS, _MOST_VIEWS = 250, 200_000
+# and on a quiet site after this long, once there is something new to learn from.
+_LONGEST_WAIT, _VIEWS_WORTH_A_ROUND = 6 * HOUR, 10_000
+
+_CLOCK = np.dtype(
+    [(name, "i8") for name in ("now", "as_of", "untidy", "views", "round_views", "round_time")]
+)
+
+
+class Schedule:
+    def __init__(self, tidy_every: int) -> None:
+        self._tidy_every = tidy_every
+        self._clock = np.zeros(1, _CLOCK)
+        self._clock["as_of"] = -1
+
+    @property
+    def now(self) -> int:
+        return int(self._clock["now"][0])
+
+    @property
+    def as_of(self) -> int | None:
+        newest = int(self._clock["as_of"][0])
+        return newest if newest >= 0 else None
+
+    def advance(self, now: int) -> None:
+        self._clock["now"] = max(self.now, now)
+
+    def take(self, rows: Records, learned: Bools) -> tuple[Ints, bool, int | None]:
+        """Pass rows up to the next periodic work.
+
+        Returns the time at each, whether tidying is due after them, and if a round of
+        segmentation is, the time since the last one.
+        """
+        times = np.empty(min(len(rows), self._tidy_every), np.int64)
+        taken, tidy, elapsed = _take(self._clock, rows, learned, self._tidy_every, times)
+        return times[:taken], tidy, elapsed if elapsed >= 0 else None
+
+    def snapshot(self) -> State:
+        return {"clock": self._clock.copy()}
+
+    def restore(self, state: State) -> None:
+        self._clock = state["clock"].copy()
+
+
+@loop
+def _take(
+    clocks: Records, rows: Records, learned: Bools, tidy_every: int, times: Ints
+) -> tuple[int, bool, int]:
+    clock = clocks[0]
+    wanted = min(max(clock["round_views"] // 4, _FEWEST_VIEWS), _MOST_VIEWS)
+    for i in range(len(times)):
+        times[i] = max(clock["now"], rows[i]["ts"])
+        if not learned[i]:
+            continue
+        clock["now"], clock["as_of"] = times[i], max(clock["as_of"], rows[i]["ts"])
+        if clock["views"] == 0:
+            clock["round_time"] = times[i]
+        clock["untidy"] += 1
+        clock["views"] += rows[i]["kind"] == VIEW
+        views, elapsed = clock["views"] - clock["round_views"], times[i] - clock["round_time"]
+        due = views >= wanted or (views >= _VIEWS_WORTH_A_ROUND and elapsed >= _LONGEST_WAIT)
+        tidy = clock["untidy"] >= tidy_every
+        if due:
+            clock["round_views"], clock["round_time"] = clock["views"], times[i]
+        if tidy:
+            clock["untidy"] = 0
+        if due or tidy:
+            return i + 1, tidy, elapsed if due else -1
+    return len(times), False, -1

@@ -1,0 +1,102 @@
+"""Writing a table to a file, a part at a time."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+import pyarrow as pa
+
+from clicktide.errors import UserError
+
+_FORMATS = (".csv", ".tsv", ".parquet", ".jsonl")
+_ROWS_AT_ONCE = 200_000
+# A spreadsheet runs a cell that starts like this as a formula. A plain number is harmless.
+_FORMULA, _NUMBER = r"^(\s*[=+\-@]|[\t\r\n])", r"^-\d+(\.\d+)?$"
+
+
+class TableWriter:
+    """CSV, TSV, Parquet or JSON Lines, by the file's name; all but Parquet may end in .gz.
+
+        with TableWriter(path, {"item": pl.String, "ctr": pl.Float64}) as table:
+            table.write(frame)
+
+    A file is replaced only by a complete table. In CSV and TSV, text that a spreadsheet would run
+    as a formula gets an apostrophe in front.
+    """
+
+    def __init__(self, path: Path, schema: Mapping[str, Any]) -> None:
+        name = path.name.lower()
+        self._compressed = name.endswith(".gz")
+        self._format = Path(name.removesuffix(".gz")).suffix
+        if self._format not in _FORMATS or name.endswith(".parquet.gz"):
+            raise UserError(f"{path} must end in one of {', '.join(_FORMATS)}")
+        if path.is_dir() or not path.parent.is_dir():
+            raise UserError(f"cannot write {path}: it is a folder, or its folder does not exist")
+        self._path = path.resolve()
+        self._blank = pl.DataFrame(schema=dict(schema))
+        self._parts: list[pl.DataFrame] = []
+        self._waiting = 0
+        self._started = False
+
+    def __enter__(self) -> Self:
+        # A pipe cannot be replaced, so it is written in place.
+        is_pipe = self._path.exists() and not self._path.is_file()
+        partial = self._path.with_name(f".{self._path.name}.{os.getpid()}")
+        self._target = self._path if is_pipe else partial
+        self._open = ExitStack()
+        self._file: Any = self._open.enter_context(self._target.open("wb"))
+        if self._compressed:
+            self._file = self._open.enter_context(pa.CompressedOutputStream(self._file, "gzip"))
+        if self._format == ".parquet":
+            from pyarrow.parquet import ParquetWriter
+
+            schema = self._blank.to_arrow().schema
+            self._file = self._open.enter_context(ParquetWriter(self._file, schema))
+        return self
+
+    def write(self, frame: pl.DataFrame) -> None:
+        self._parts.append(frame.select(self._blank.columns).cast(self._blank.schema))
+        self._waiting += len(frame)
+        if self._waiting >= _ROWS_AT_ONCE:
+            self._flush()
+
+    def _flush(self) -> None:
+        frame = pl.concat([self._blank, *self._parts])
+        if self._format == ".parquet":
+            self._file.write_table(frame.to_arrow())
+        elif self._format == ".jsonl":
+            self._file.write(frame.write_ndjson().encode())
+        else:
+            text = frame.with_columns(_as_text(pl.col(pl.String))).write_csv(
+                separator="\t" if self._format == ".tsv" else ",", include_header=not self._started
+            )
+            self._file.write(text.encode())
+        self._parts, self._waiting, self._started = [], 0, True
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        try:
+            with self._open:
+                if error is None:
+                    self._flush()
+            if error is None:
+                self._target.replace(self._path)
+        finally:
+            if self._target != self._path:
+                self._target.unlink(missing_ok=True)
+
+
+def _as_text(cells: pl.Expr) -> pl.Expr:
+    is_formula = cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)
+    return pl.when(is_formula).then("'" + cells).otherwise(cells).name.keep()
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    """Refuse to write over an input, or to write two results to one file."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise UserError(f"{path} is already an input or an output; choose another name")
+        taken.add(path.resolve())
