@@ -44,7 +44,7 @@ def expected():
 OPTIONS = "--views", 51_000, "--random-share", 0.5, "--seed", 3  # two chunks
 
 
-@pytest.mark.parametrize("name", ["log.jsonl", "log.jsonl.zst"])
+@pytest.mark.parametrize("name", ["log.jsonl", "log.jsonl.gz"])
 def test_json_lines_hold_every_event(tmp_path, expected, name):
     result = run("simulate", tmp_path / name, *OPTIONS)
     assert f"{len(of_kind(expected, CLICK)):,} clicks" in result.output
@@ -80,7 +80,7 @@ def test_a_log_with_no_clicks_or_profiles(tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "options", "complaint"),
     [
-        ("log.xlsx", ["--views", 10], "format"),
+        ("log.xlsx", ["--views", 10], "must end in"),
         ("log.csv", ["--world", "mars"], "no world"),
         ("log.csv", ["--views", 0], "views must be"),
         ("log.csv", ["--pages", "nan"], "pages must be"),

@@ -46,7 +46,7 @@ class People:
         """A member of each segment, in proportion to log-normal rates of visits."""
         place = ndtr(self._dice.normal("member", numbers) - _ACTIVITY_SPREAD)
         firsts = np.cumsum(self.sizes) - self.sizes
-        members = firsts[segments] + (place * self.sizes[segments]).astype(np.int64)
+        members: Ints = firsts[segments] + (place * self.sizes[segments]).astype(np.int64)
         return self._by_segment[members].astype(np.int64)
 
     def tastes(self, users: Ints) -> Array:

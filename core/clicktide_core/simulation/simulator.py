@@ -64,7 +64,8 @@ class Simulator:
         match = np.einsum("vt,vst->vs", tastes, self.stories.pulls.take(stories, axis=0))
         log_rate = self.stories.appeal(visits.ts[:, None], stories) + world.taste_spread * match
         log_rate += self.people.keenness(visits.user)[:, None]
-        return -np.expm1(-self._level * np.exp(log_rate))
+        rates: Floats = -np.expm1(-self._level * np.exp(log_rate))
+        return rates
 
     def best_ctr(self, visits: Visits) -> Floats:
         """The true click rate of each visit's best candidate."""

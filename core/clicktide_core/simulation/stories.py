@@ -20,12 +20,14 @@ class Stories:
     def __init__(self, world: World, dice: Dice) -> None:
         rng, topics = dice.generator("stories"), len(words.TOPICS)
         self._pool = world.pool
-        self._life = rng.integers(4 * HOUR, 12 * HOUR, world.pool)
-        self._first_born = world.begins - (rng.random(world.pool) * self._life).astype(np.int64)
-        turns = ((world.ends - self._first_born) // self._life).max() + 1
-        self._born = (self._first_born + np.arange(turns)[:, None] * self._life).ravel()
+        self._life: Ints = rng.integers(4 * HOUR, 12 * HOUR, world.pool)
+        self._first_born: Ints = world.begins - (rng.random(world.pool) * self._life).astype(
+            np.int64
+        )
+        turns = int(((world.ends - self._first_born) // self._life).max()) + 1
+        self._born: Ints = (self._first_born + np.arange(turns)[:, None] * self._life).ravel()
         self._published = np.maximum(self._born, world.begins)
-        self._retired = self._born + np.tile(self._life, turns)
+        self._retired: Ints = self._born + np.tile(self._life, turns)
         count = len(self._born)
 
         self._appeal = rng.normal(0, world.appeal_spread, count)
@@ -62,7 +64,8 @@ class Stories:
 
     def at(self, ts: Ints, places: Ints) -> Ints:
         """The story in each place at each time."""
-        return (ts - self._first_born[places]) // self._life[places] * self._pool + places
+        turns: Ints = (ts - self._first_born[places]) // self._life[places]
+        return turns * self._pool + places
 
     def appeal(self, ts: Ints, stories: Ints) -> Floats:
         """What each story adds to the log of everyone's click rate, at its age."""

@@ -1,24 +1,19 @@
 """Writes a simulated log, a chunk at a time."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from clicktide.errors import UserError
+from clicktide.outputs.tables import TableWriter
 from clicktide.simulation.frames import Frames
 from clicktide_core.events import CLICK, VIEW
 from clicktide_core.simulation.simulator import Simulator
 from clicktide_core.simulation.site import Site
-
-_CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
-_JSON = ".jsonl", ".ndjson", ".json"
-_TABLES = ".csv", ".tsv", ".parquet"
 
 
 class Written(NamedTuple):
@@ -28,55 +23,39 @@ class Written(NamedTuple):
 
 def write_log(simulator: Simulator, path: Path, progress: Callable[[int], None]) -> Written:
     """`progress` is told the views of each chunk."""
-    codec = _CODECS.get(path.suffix.lower())
-    plain = path.with_suffix("") if codec else path
-    format = plain.suffix.lower()
-    if format not in (*_JSON, *_TABLES):
-        raise UserError(f"cannot tell a format from {path}; use .jsonl, .csv, .tsv or .parquet")
-    is_table, ending = format in _TABLES, path.name.removeprefix(plain.stem)
-    beside = {name: path.with_name(f"{plain.stem}-{name}{ending}") for name in ("users", "items")}
-    if not is_table:
-        beside = {}
+    plain = path.parent / path.name.removesuffix(".gz")
+    is_table, clicks = plain.suffix.lower() != ".jsonl", []
 
-    clicks = 0
-    with ExitStack() as stack:
-        log, *sides = (
-            stack.enter_context(_writer(each, format, codec)) for each in (path, *beside.values())
-        )
+    def chunks() -> Iterator[Frames]:
         for events in Site(simulator, clicks_with_views=is_table).log():
-            frames = Frames(events)
-            if is_table:
-                table = frames.table()
-                log(table if simulator.world.pages else table.drop("page", "position", "query"))
-                sides[0](frames.users().drop("ts"))
-                sides[1](frames.items().filter(pl.col("active").is_null()).drop("ts", "active"))
-            else:
-                log(frames.lines())
+            yield Frames(events)
             counts = np.bincount(events.rows["kind"], minlength=CLICK + 1).tolist()
-            clicks += counts[CLICK]
+            clicks.append(counts[CLICK])
             progress(counts[VIEW])
-    return Written(clicks, beside)
+
+    beside = {}
+    if is_table:
+        ending = path.name.removeprefix(plain.stem)
+        beside = {name: path.parent / f"{plain.stem}-{name}{ending}" for name in ("users", "items")}
+        _write_tables(chunks(), [path, *beside.values()], has_pages=simulator.world.pages > 0)
+    else:
+        with pa.output_stream(path) as stream:
+            for frames in chunks():
+                frames.lines().write_csv(stream, include_header=False, quote_style="never")
+    return Written(sum(clicks), beside)
 
 
-@contextmanager
-def _writer(path: Path, format: str, codec: str | None) -> Iterator[Callable[[pl.DataFrame], None]]:
+def _write_tables(chunks: Iterable[Frames], paths: list[Path], *, has_pages: bool) -> None:
+    """`paths` are of the views, the users and the items."""
     with ExitStack() as stack:
-        stream = stack.enter_context(pa.output_stream(path, compression=codec))
-        parquet, is_first = None, True
-
-        def write(frame: pl.DataFrame) -> None:
-            nonlocal parquet, is_first
-            if format == ".parquet":
-                table = frame.to_arrow()
-                parquet = parquet or stack.enter_context(pq.ParquetWriter(stream, table.schema))
-                parquet.write_table(table)
-            elif format in _JSON:
-                frame.write_csv(stream, include_header=False, quote_style="never")
-            else:
-                lists = [name for name, dtype in frame.schema.items() if dtype == pl.List]
-                frame.with_columns(pl.col(lists).list.join("|")).write_csv(
-                    stream, include_header=is_first, separator="," if format == ".csv" else "\t"
-                )
-            is_first = False
-
-        yield write
+        writers = {}
+        for frames in chunks:
+            views = frames.table().drop([] if has_pages else ["page", "position", "query"])
+            users = frames.users().drop("ts")
+            items = frames.items().filter(pl.col("active").is_null()).drop("ts", "active")
+            for path, table in zip(paths, (views, users, items), strict=True):
+                if path.suffix.lower() != ".parquet":
+                    table = table.with_columns(pl.col(pl.List(pl.String)).list.join("|"))
+                if path not in writers:
+                    writers[path] = stack.enter_context(TableWriter(path, table.schema))
+                writers[path].write(table)

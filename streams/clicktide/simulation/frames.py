@@ -15,8 +15,8 @@ _FEATURES = {USER: ("gender", "age", "geo", "behavior"), ITEM: ("topic", "tag")}
 
 def _lists(values: pl.Series, sizes: Ints) -> pl.Series:
     """`values` cut into lists of these sizes, with null for an empty one."""
-    offsets = pa.array(np.append(0, np.cumsum(sizes, dtype=np.int64)))
-    mask = pa.array(sizes == 0)
+    offsets = pl.Series(np.append(0, np.cumsum(sizes, dtype=np.int64))).to_arrow()
+    mask = pl.Series(sizes == 0).to_arrow()
     return pl.Series(pa.LargeListArray.from_arrays(offsets, values.to_arrow(), mask=mask))
 
 

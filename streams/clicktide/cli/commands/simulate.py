@@ -11,7 +11,7 @@ from clicktide_core.simulation.world import WORLDS
 
 def simulate(
     out: Annotated[
-        Path, typer.Argument(help="A .jsonl, .csv, .tsv or .parquet file, or its .gz or .zst.")
+        Path, typer.Argument(help="A .parquet, .jsonl, .csv or .tsv file; text may add .gz.")
     ],
     world: Annotated[str, typer.Option(metavar="NAME", help=f"{', '.join(WORLDS)}.")] = "default",
     views: Annotated[int, typer.Option(help="How many views.")] = WORLDS["default"].views,
