@@ -105,6 +105,7 @@ class Cluster:
         return AIOKafkaProducer(
             **self.connection,
             enable_idempotence=True,
+            retry_backoff_ms=25,  # a transaction often has to wait for the last one's markers
             compression_type="snappy",
             max_batch_size=256 * 1024,
             max_request_size=LARGEST_RECORD,

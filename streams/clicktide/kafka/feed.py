@@ -8,7 +8,7 @@ from aiokafka import TopicPartition
 
 FULL_RECORDS = 30_000
 FULL_BYTES = 8 << 20
-LINGER = 0.04  # seconds, in which the ticks of several sources gather into one commit
+LINGER = 0.04  # seconds, in which the batches of several writers gather into one commit
 
 
 @dataclass(slots=True)

@@ -62,15 +62,17 @@ class Host:
             self._feed.wake()
 
     async def _work(self, feed: Feed, offset: int) -> None:
-        clock = asyncio.get_running_loop().time
-        pause = self._cluster.settings.kafka.commit_every.total_seconds()
-        next_at = clock()
+        beat = self._cluster.settings.kafka.commit_every.total_seconds()
+        is_input = self._partition.topic in self._cluster.topics.inputs
+        next_at = 0.0
         while not self._is_stopping:
             batch = await feed.take(not_before=next_at)
-            started = clock()
+            if is_input:
+                # Input partitions commit on one beat of the wall clock. The later stages then get
+                # their work in bursts, and pass each on at once.
+                next_at = asyncio.get_running_loop().time() + beat - time.time() % beat
             records, offset = await self._stage.step(batch), batch.end
             if records or batch.values:
-                next_at = started + pause
                 await self._stage.committed(await self._commit(records, offset))
         await self._commit(await self._stage.finish(), offset)
 

@@ -12,6 +12,7 @@ class KafkaSettings:
     partitions: int = 4
     # Of the topics that Clicktide creates. -1 is the cluster's default.
     replication: int = -1
+    # How often live input is committed and passed on.
     commit_every: timedelta = timedelta(milliseconds=200)
     # A stage is saved after this much work, which is about what a recovery has to do again.
     snapshot_after: timedelta = timedelta(seconds=5)

@@ -16,7 +16,8 @@ STATS_KEY = "stats"
 SEGMENTS_KEY = "segments"
 TRIPLET_BYTES = 512 * 1024  # about the most in one record, which any client's defaults can fetch
 LARGEST_REJECTED = 1 << 20  # Kafka's usual limit. Escaped as JSON, it still fits our topic's.
-SLOW_EVERY = 1000  # milliseconds between looks at all but fresh CTRs
+SLOW_EVERY = 1000  # milliseconds between looks at all but CTRs
+QUIET_CTR_EVERY = 5000  # with nothing new to learn, time alone moves the CTRs
 
 
 def triplet_records(triplets: Records, names: Names) -> Iterator[bytes]:
@@ -75,7 +76,7 @@ class Publisher:
         self._learner = learner
         self._sent: dict[str, dict[str, bytes]] = {"ctr": {}, "segments": {}}
         self._relevance_since: Any = None
-        self._as_of: int | None = None
+        self._ctr_made_from: object = None
         self._slow_at = 0
         self.is_behind = True  # whether the last look left something out
 
@@ -85,8 +86,9 @@ class Publisher:
         is_slow_due = everything or now // SLOW_EVERY != self._slow_at // SLOW_EVERY
         self.is_behind = not is_slow_due
         updates = []
-        if is_slow_due or audience.as_of != self._as_of:
-            self._as_of = audience.as_of
+        learned = audience.as_of, self._learner.tally.totals, self._learner.held_rows
+        if (made_from := (learned, now // QUIET_CTR_EVERY)) != self._ctr_made_from or everything:
+            self._ctr_made_from = made_from
             updates += self._changes("ctr", audience.ctr_report())
         if is_slow_due:
             self._slow_at = now
