@@ -20,7 +20,7 @@ class World:
     ctr: float = 0.04  # of a story picked at random
     pool: int = 20  # live stories
     appeal_spread: float = 0.4  # between stories, for everyone
-    taste_spread: float = 0.34  # between users, for one topic
+    taste_spread: float = 0.31  # between users, for one topic
     keenness_spread: float = 0.4  # between users, for every story
     segments: int = 5
     segment_share: float = 0.7  # of the variance of tastes; the rest is individual
