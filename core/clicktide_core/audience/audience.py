@@ -203,7 +203,8 @@ class Audience:
     def segments_report(self) -> dict[str, Any]:
         if self._described.get("version") != self.segments.version or not self.segments.version:
             self._described = reports.describe_segments(self)
-        return {**self._described, "as_of": self.as_of}
+        confirmed = any(scheme.tastes_confirmed for scheme in self.schemes.values())
+        return {**self._described, "tastes_confirmed": confirmed, "as_of": self.as_of}
 
     def stats_report(self) -> dict[str, Any]:
         return reports.stats(self)

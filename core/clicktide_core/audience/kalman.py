@@ -60,6 +60,18 @@ def variance_of(cell: Record, law: Law) -> float:
 
 
 @inlined
+def variance_slopes(cell: Record, own_view: float) -> tuple[float, float]:
+    """The mean's derivatives by `spread` and `noise`, as they were before a view of this chance.
+
+    A click comes after its own view was learned as a miss, which would count against both.
+    """
+    return (
+        cell["by_spread"] + own_view * cell["variance_by_spread"],
+        cell["by_noise"] + own_view * cell["variance_by_noise"],
+    )
+
+
+@inlined
 def predict(cell: Record, law: Law, now: int) -> None:
     """Bring a cell forward to a time."""
     if cell["age"] == 0:

@@ -64,6 +64,12 @@ class Scheme:
         return dict(zip(names, self._parameters["value"].tolist(), strict=False))
 
     @property
+    def tastes_confirmed(self) -> bool:
+        """Whether the segments' tastes have predicted clicks beyond chance. Only pooling tells."""
+        trust = self._parameters[_TASTE]
+        return bool(trust["value"] * math.sqrt(trust["precision"]) > 2.5)
+
+    @property
     def log_loss(self) -> float | None:
         """Per triplet, of the predictions that were made before learning it."""
         loss, views = self._totals[_LOSS], self._totals[_VIEWS]
@@ -175,17 +181,20 @@ def _run(
         views = 0.0 if clicked else np.float64(trial["weight"])
         error = 1.0 if clicked else -views * chance
         curvature = views * chance * (1 - chance)
+        own_view = chance if clicked else 0.0
         _note(parameters[_LEVEL], level["by_prior"], error, curvature)
-        _note(parameters[_SPREAD], level["by_spread"], error, curvature)
-        _note(parameters[_NOISE], level["by_noise"], error, curvature)
+        by_spread, by_noise = kalman.variance_slopes(level, own_view)
+        _note(parameters[_SPREAD], by_spread, error, curvature)
+        _note(parameters[_NOISE], by_noise, error, curvature)
         _note(parameters[_DECAY], level["by_decay"], error, curvature)
         _note(parameters[_NOVELTY], level["by_novelty"], error, curvature)
         if pooled:
             _note(parameters[_APPEAL], level["by_prior"] * appeal, error, curvature)
             _note(parameters[_FIRST + segment], residual["by_prior"], error, curvature)
             _note(parameters[_TASTE], residual["by_prior"] * trial["taste"], error, curvature)
-            _note(parameters[_R_SPREAD], residual["by_spread"], error, curvature)
-            _note(parameters[_R_NOISE], residual["by_noise"], error, curvature)
+            by_spread, by_noise = kalman.variance_slopes(residual, own_view)
+            _note(parameters[_R_SPREAD], by_spread, error, curvature)
+            _note(parameters[_R_NOISE], by_noise, error, curvature)
             _correct(residual, residual_law, chance, views, clicked)
         _correct(level, level_law, chance, views, clicked)
 

@@ -61,6 +61,7 @@ def run_replay(
             for name, scores in evaluation.report().items()
         },
         "segments": segments["segments"],
+        "tastes_confirmed": segments["tastes_confirmed"],
         "ctr": audience.ctr_report(),
         "sizes": stats["sizes"],
         "evictions": stats["evictions"],

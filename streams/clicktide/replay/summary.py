@@ -38,6 +38,8 @@ def _schemes(schemes: dict[str, Any]) -> Iterator[str]:
 
 def _segments(results: dict[str, Any]) -> Iterator[str]:
     yield ""
+    if len(results["segments"]) > 1 and not results["tastes_confirmed"]:
+        yield "These segments are provisional: clicks have not confirmed that their tastes differ."
     for segment in results["segments"]:
         yield f"{segment['share']:>4.0%}  {segment['name']}: {segment['description']}"
         for best in results["ctr"].get(f"tensor/{segment['id']}", {}).get("items", [])[:1]:
