@@ -15,7 +15,7 @@ from clicktide_core.arrays.keys import NONE
 from clicktide_core.arrays.names import NameBook
 from clicktide_core.arrays.state import State, StateMismatchError
 from clicktide_core.audience import reports
-from clicktide_core.audience.catalog import STATUS, Catalog, active_items, shortlist_of
+from clicktide_core.audience.catalog import STATUS, Catalog, active_items, highest, shortlist_of
 from clicktide_core.audience.profiles import Profiles
 from clicktide_core.audience.schedule import Schedule
 from clicktide_core.audience.schemes import Scheme
@@ -168,7 +168,7 @@ class Audience:
         seen = np.flatnonzero(viewed)
         if not len(seen):
             return
-        latest = seen[np.argsort(-viewed[seen], kind="stable")[:_ITEMS_IN_METRIC]]
+        latest = seen[highest(viewed[seen], _ITEMS_IN_METRIC)]
         moves = self.segments.update(
             self.tensor.matrix(users.width, items.width), self.items.vectors(latest)
         )

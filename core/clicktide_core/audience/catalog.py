@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clicktide_core.arrays.kernels import Bools, Ints, Record, Records, inlined
+from clicktide_core.arrays.kernels import Array, Bools, Ints, Record, Records, inlined
 from clicktide_core.arrays.keys import NONE
 from clicktide_core.events import FEATURES_ONLY, RETIRED, REVIVED
 
@@ -23,7 +23,7 @@ class Catalog(NamedTuple):
     """The items as kernels take them."""
 
     status: Records
-    index: Ints
+    lookup: Ints  # the `index` of their table
     keys: Ints
     window: int
     shortlist: Ints  # its length, then every active item among some that no longer are
@@ -32,6 +32,14 @@ class Catalog(NamedTuple):
 
 def active_items(status: Records, now: int) -> Ints:
     return np.flatnonzero((status["active_until"] > now) & ~status["retired"])
+
+
+def highest(values: Array, count: int) -> Ints:
+    """Where the highest values are, in order, with ties going to the earlier."""
+    near = np.arange(len(values))
+    if len(values) > count:
+        near = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    return near[np.argsort(-values[near], kind="stable")[:count]]
 
 
 def shortlist_of(status: Records, now: int) -> tuple[Ints, Bools]:

@@ -16,19 +16,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clicktide_core.arrays.kernels import Record, Records, inlined
+from clicktide_core.arrays.kernels import Record, inlined
 from clicktide_core.audience.tensor import HOUR
 
 _MAX_VARIANCE = 2.0  # drift alone takes a cell no further
 _LONGEST_DECAY = 24.0  # hours; the trend is not carried across longer gaps
 
-MEAN_PARTS = ("mean", "by_prior", "by_decay", "by_novelty", "by_spread", "by_noise")
-VARIANCE_PARTS = ("variance", "variance_by_spread", "variance_by_noise")
+_MEAN_PARTS = ("mean", "by_prior", "by_decay", "by_novelty", "by_spread", "by_noise")
+_VARIANCE_PARTS = ("variance", "variance_by_spread", "variance_by_noise")
 CELL = np.dtype(
     [
         ("ts", "i8"),
         ("age", "f8"),  # 1 plus the hours since its first view
-        *((name, "f8") for name in (*MEAN_PARTS, *VARIANCE_PARTS)),
+        *((name, "f8") for name in (*_MEAN_PARTS, *_VARIANCE_PARTS)),
     ]
 )
 
@@ -123,11 +123,15 @@ def _log1p(x: float) -> float:
     return x * (1 - x * (0.5 - x / 3)) if x < 0.02 else math.log1p(x)
 
 
-def dilute(cells: Records, kept: float) -> None:
-    """Make cells only partly what they were, and for the rest new."""
-    for name in MEAN_PARTS:
-        cells[name] *= kept
-    for name in VARIANCE_PARTS:
-        cells[name] *= kept**2
-    cells["by_prior"] += 1 - kept
-    cells["variance_by_spread"] += 1 - kept**2
+@inlined
+def dilute(cell: Record, kept: float) -> None:
+    """Make a cell only partly what it was, and for the rest new."""
+    cell["mean"] *= kept
+    cell["by_prior"] = kept * cell["by_prior"] + 1 - kept
+    cell["by_decay"] *= kept
+    cell["by_novelty"] *= kept
+    cell["by_spread"] *= kept
+    cell["by_noise"] *= kept
+    cell["variance"] *= kept**2
+    cell["variance_by_spread"] = kept**2 * cell["variance_by_spread"] + 1 - kept**2
+    cell["variance_by_noise"] *= kept**2

@@ -55,7 +55,8 @@ def _seed(points: Array, count: int, random: np.random.Generator) -> Ints:
     norms = np.einsum("ij,ij->i", points, points)
 
     def distances(chosen: Ints) -> Array:
-        return np.maximum(norms + norms[chosen, None] - 2 * (points[chosen] @ points.T), 0)
+        squares: Array = norms + norms[chosen, None] - 2 * (points[chosen] @ points.T)
+        return squares.clip(0)
 
     labels = np.zeros(len(points), np.int64)
     least = distances(random.integers(len(points), size=1))[0]

@@ -214,7 +214,7 @@ def encode(store: Store, words: Array, uses: float) -> int:
             columns[n], values[n], groups[n] = term["column"], 1, term["group"]
             if term["form"] == NUMBER:
                 number = np.int64(words[at + 1]) << 32 | np.int64(words[at + 2]) & 0xFFFFFFFF
-                values[n] = standard_rank(store.terms, term["column"], number)
+                values[n] = standard_rank(store.terms, term["column"], int(number))
             demographic += term["group"] == DEMOGRAPHIC
             n += 1
         # A branch that the processor can guess, where `_length` would make it wait for the term.

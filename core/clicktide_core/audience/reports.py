@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from clicktide_core.arrays.kernels import Array, Ints
+from clicktide_core.audience.catalog import highest
 from clicktide_core.audience.schemes import with_interval
 from clicktide_core.audience.trials import CANDIDATE, TRIAL
 
@@ -31,7 +32,7 @@ def top_items(audience: "Audience") -> dict[str, dict[str, Any]]:
             trials["segment"], trials["taste"] = segment, effects[segment]
             in_use = scheme.segments == 1 or partition.shares[segment] > 0
             estimates = scheme.run(trials if in_use else trials[:0], len(audience.items))
-            best = _highest(estimates[0], audience.settings.ctr.top)
+            best = highest(estimates[0], audience.settings.ctr.top)
             texts = audience.names.strings(np.concatenate([keys[best], titles[best]]))
             rates = with_interval(estimates[:, best]).T.tolist()
             records[f"{name}/{segment}"] = {
@@ -58,13 +59,6 @@ def _effects(audience: "Audience", items: Ints) -> Array:
         part = slice(at, at + _ITEMS_AT_ONCE)
         effects[:, part] = np.einsum("kj,ij->ki", weights, audience.items.vectors(items[part]))
     return effects
-
-
-def _highest(values: Array, count: int) -> Ints:
-    near = np.arange(len(values))
-    if len(values) > count:
-        near = np.flatnonzero(values >= np.partition(values, -count)[-count])
-    return near[np.argsort(-values[near], kind="stable")[:count]]
 
 
 def describe_segments(audience: "Audience") -> dict[str, Any]:
@@ -97,7 +91,7 @@ def describe_segments(audience: "Audience") -> dict[str, Any]:
 
 
 def _notable(excess: Array, names: list[str], margin: float) -> list[str]:
-    columns = _highest(excess[1:], _NOTABLE) + 1
+    columns = highest(excess[1:], _NOTABLE) + 1
     return [names[column] for column in columns if excess[column] > margin]
 
 

@@ -93,12 +93,8 @@ class Scheme:
             return
         sources = np.argmax(moves, axis=0)
         purity = moves.max(axis=0) / np.maximum(moves.sum(axis=0), 1)
-        old, grid = self._grid[items], self._grid
-        for segment in np.flatnonzero(purity):
-            cells = old[:, sources[segment]].copy()
-            if self._pooled:
-                kalman.dilute(cells, purity[segment])
-            grid[items, segment] = cells
+        kept = purity if self._pooled else np.ones(self.segments)
+        _inherit(self._grid, items, sources, kept, np.zeros(self.segments, CELL))
         readiness = self._parameters[_FIRST:]
         readiness[:] = readiness[sources]
         doubt = (1 - purity) / _SEGMENT_PRIOR[1]
@@ -133,6 +129,16 @@ def with_interval(estimates: Floats) -> Array:
 
 
 @loop
+def _inherit(grid: Records, items: Ints, sources: Ints, kept: Floats, spare: Records) -> None:
+    for item in items:
+        for segment in range(len(sources)):
+            spare[segment] = grid[item, sources[segment]]
+            kalman.dilute(spare[segment], kept[segment])
+        for segment in range(len(sources)):
+            grid[item, segment] = spare[segment]
+
+
+@loop
 def _run(
     trials: Records,
     grid: Records,
@@ -143,7 +149,7 @@ def _run(
     estimates: Floats,
 ) -> None:
     for i, trial in enumerate(trials):
-        segment = min(np.int64(trial["segment"]), len(parameters) - _FIRST - 1)
+        segment = min(int(np.int64(trial["segment"])), len(parameters) - _FIRST - 1)
         item, slot = trial["item"], grid.shape[1] - 1 if pooled else segment
         if trial["kind"] == CANDIDATE:
             spare[0] = grid[item, slot] if item >= 0 else spare[2]

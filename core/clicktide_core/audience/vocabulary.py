@@ -118,7 +118,7 @@ class Vocabulary:
         rising = waiting[np.argsort(-uses[waiting], kind="stable")][: len(admitted)]
         fading = admitted[np.argsort(uses[admitted], kind="stable")][: len(rising)]
         swapped = uses[rising] > 3 * uses[fading] + 10
-        recycled = columns[fading[swapped]].astype(np.int64)
+        recycled: Ints = columns[fading[swapped]].astype(np.int64)
         columns[rising[swapped]], columns[fading[swapped]] = recycled, 0
         self._observed[recycled] = 0
         self.evicted += len(recycled)
@@ -168,7 +168,7 @@ def _entries(
             feature = features[rows[i]["features_at"] + j]
             if feature["scope"] != OWN:
                 break
-            field, value, form = feature["field"], feature["value"], np.int64(feature["form"])
+            field, value, form = feature["field"], feature["value"], int(np.int64(feature["form"]))
             if form == NUMBER and field == demographics[0]:
                 age = np.int64(value).view(np.float64)
                 form, value = AGE_CLASS if 0 < age <= 125 else EMPTY, 0

@@ -86,7 +86,7 @@ def walk(batch: Batch, start: int, models: Models, trials: Records) -> tuple[int
         if i + 2 * _LOOK_AHEAD < len(batch.rows):
             prefetch(users.owners, batch.users[i + 2 * _LOOK_AHEAD])
             if batch.users[i + _LOOK_AHEAD] >= 0:
-                at = np.int64(users.owners[batch.users[i + _LOOK_AHEAD]]["at"])
+                at = int(np.int64(users.owners[batch.users[i + _LOOK_AHEAD]]["at"]))
                 prefetch(users.arena, at)
                 prefetch(users.arena, at + 16)
         row = batch.rows[i]
@@ -97,7 +97,7 @@ def walk(batch: Batch, start: int, models: Models, trials: Records) -> tuple[int
         elif row["kind"] == ITEM:
             if not profiles.has_room(items):
                 return i, n
-            item = row_of(catalog.index, catalog.keys, row["item"])
+            item = row_of(catalog.lookup, catalog.keys, row["item"])
             _update(items, item, batch.item_features, i, batch.times[i])
             announce(catalog, item, row)
         else:
@@ -148,7 +148,7 @@ def _visit(batch: Batch, i: int, models: Models, trials: Records, n: int) -> int
         models.traffic[0 if viewing else 1, segment] += row["weight"]
         for link in range(row["links_at"], row["links_at"] + (row["n_links"] if viewing else 1)):
             key = batch.links[link]["item"] if viewing else row["item"]
-            item = row_of(catalog.index, catalog.keys, key)
+            item = row_of(catalog.lookup, catalog.keys, key)
             record, views = models.items.owners[item], 0.0
             record["touched"] = now
             if viewing:
@@ -187,9 +187,9 @@ def _describe(trial: Record, models: Models, item: int, key: int, segment: int, 
 def _ask(batch: Batch, i: int, models: Models, segment: int, trials: Records, n: int) -> int:
     """A trial for each candidate: the row's pool, else the items of its page, else the active."""
     row, catalog = batch.rows[i], models.catalog
-    active, count = catalog.shortlist[:0], np.int64(row["n_pool"])
+    active, count = catalog.shortlist[:0], int(np.int64(row["n_pool"]))
     if count == 0 and row["n_links"] > 1:
-        count = np.int64(row["n_links"])
+        count = int(np.int64(row["n_links"]))
     elif count == 0:
         count = prune(catalog, batch.times[i])
         active = catalog.shortlist[1 : count + 1]
@@ -206,7 +206,7 @@ def _ask(batch: Batch, i: int, models: Models, segment: int, trials: Records, n:
                 key = batch.pool[row["pool_at"] + j]
             else:
                 key = batch.links[row["links_at"] + j]["item"]
-            item = row_of(catalog.index, catalog.keys, key)
+            item = row_of(catalog.lookup, catalog.keys, key)
         _describe(trials[n + j], models, item, key, segment, 0.0)
         trials[n + j]["kind"], trials[n + j]["weight"] = CANDIDATE, stride
     return int(n + count)
