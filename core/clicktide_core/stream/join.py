@@ -95,7 +95,7 @@ class Join:
         changes = clicks["counted_here"].astype(np.int64) - (best >= 0)
         times = clicks["ts"][changes != 0] + self._closes_after
         pages = self._impressions.pages_due(clock)
-        self._drop_closed(len(due))
+        self._closed += len(due)
         return Closed(moved_clicks, pages, times, changes[changes != 0])
 
     def _records(self, clicks: Ints) -> Records:
@@ -118,8 +118,8 @@ class Join:
         slots = self._slots.intern(_write_nodes(views.rows[first:], views.links, nodes))
         return _chain(self._nodes.rows, first_node, slots, self._slots.rows, self._clicks.rows)
 
-    def _drop_closed(self, closed_clicks: int) -> None:
-        self._closed += closed_clicks
+    def drop_closed(self) -> None:
+        """Make room. This moves the lists that the clicks returned so far point into."""
         numbers = self._impressions.drop_closed()
         if numbers is not None:
             self._clicks.rows["impression"] = numbers[self._clicks.rows["impression"]]

@@ -10,3 +10,7 @@ from clicktide_core.stream.windows import StreamSettings
 @dataclass(frozen=True)
 class PipelineSettings(StreamSettings, AudienceSettings):
     relevance: RelevanceSettings = field(default_factory=RelevanceSettings)
+
+    def __post_init__(self) -> None:
+        StreamSettings.__post_init__(self)
+        AudienceSettings.__post_init__(self)

@@ -116,6 +116,7 @@ class Shard:
         return replace(events, names=self._names.select(events.keys(users=False)))
 
     def _tidy(self) -> None:
+        self._join.drop_closed()
         clock = self._time.clock
         if clock >= self._tidied_at + millis(self._settings.dedup_window) // 2:
             self._tidied_at = clock

@@ -6,6 +6,7 @@ from datetime import timedelta
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from clicktide_core.events import CLICK
 from clicktide_core.stream.windows import StreamSettings
 from tests.core.stream.rig import T0, Rig, click, view
 from tests.naive import MINUTE, naive_outcome
@@ -71,6 +72,8 @@ def assert_matches(rig, expected):
     assert sorted(rig.triplets) == expected.triplets
     assert rig.pages() == expected.pages
     assert rig.tally.in_flight == 0
+    for row, links, _ in rig.rows(CLICK):
+        assert links["item"][row["rank"]] == row["item"]
 
 
 @settings(
