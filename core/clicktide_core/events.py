@@ -29,7 +29,8 @@ from clicktide_core.arrays.state import State
 # Kinds of row, in the order that equal times take.
 USER, ITEM, VIEW, CLICK, PAGE = range(5)
 
-# Flags of a row.
+# Flags of a row. Those of different kinds may share a bit.
+LISTED = 1  # a view that came as `items`: a page, even of one item
 RETIRED = 1  # an item event with "active": false
 REVIVED = 2  # an item event that says "active": true outright
 MADE_UP_ID = 4  # the reader made the id, so it cannot be a redelivery

@@ -7,6 +7,8 @@
   pass at once. History waits for `clock`, until every source is quiet.
 - When every source is quiet, time moves on at the pace of the wall times in the marks.
 - A source that says nothing holds both back.
+- One or two events may be strays. They start the clock, so that they settle, but they make nothing
+  late, and the clock starts again when a third comes.
 """
 
 from bisect import bisect_right
@@ -36,6 +38,10 @@ class StreamClock:
         return self.wall if self._is_live else max(self._lead, self.clock)
 
     @property
+    def is_tentative(self) -> bool:
+        return sum(len(mark.recent) for mark in self.marks.values()) in range(1, FEWEST_TIMES)
+
+    @property
     def _lead(self) -> int:
         return self._leads[-1][1]
 
@@ -45,7 +51,10 @@ class StreamClock:
 
     def observe(self, mark: Mark) -> None:
         was_quiet = all(map(self._is_quiet, self.marks.values()))
+        was_tentative = self.is_tentative
         self.marks[mark.source] = mark
+        if was_tentative and not self.is_tentative:
+            self.clock, self._leads = UNKNOWN, [[0, UNKNOWN]]
         self.wall = max(self.wall, mark.wall)
         self.marks = {name: self.marks[name] for name in mark.roster if name in self.marks}
         if len(self.marks) < len(mark.roster):
@@ -72,7 +81,9 @@ class StreamClock:
         self.frontier = max(self.clock, min(holding, default=FOREVER))
 
     def _is_quiet(self, mark: Mark) -> bool:
-        return mark.caught_up and mark.wall - mark.busy_at >= self._quiet_after
+        """Caught up, with nothing new for a while or only what is too late."""
+        only_late = max(mark.recent[-FEWEST_TIMES:], default=FOREVER) < self.clock - self._lateness
+        return mark.caught_up and (only_late or mark.wall - mark.busy_at >= self._quiet_after)
 
     def _leading_time(self, marks: list[Mark], all_quiet: bool) -> int:
         """The newest believable event time. A median lags, so quiet sources' last events count."""

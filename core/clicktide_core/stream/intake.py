@@ -38,11 +38,12 @@ class Intake:
     ) -> list[ShardBatch]:
         """One batch for each shard, from events in their order of arrival. With none, a tick."""
         times = np.concatenate([self._recent, np.minimum(events.rows["ts"], wall)])
+        # Records that are stuck in the past must not keep a source from counting as quiet.
+        if len(events) and events.rows["ts"].max() > self._clock:
+            self._busy_at = wall
         self._clock = _flag_late(events.rows, times, self._clock, millis(self._settings.lateness))
         self._recent = times[-MEDIAN_OF:]
         self.records += len(events) + rejected
-        if len(events):
-            self._busy_at = wall
         mark = Mark(
             source=self._source,
             roster=roster,
@@ -122,5 +123,6 @@ def _flag_late(rows: Records, times: Ints, clock: int, lateness: int) -> int:
             if rows[i - known]["ts"] < clock - lateness:
                 rows[i - known]["flags"] |= LATE
             if size >= FEWEST_TIMES:
-                clock = max(clock, window[(size - 1) // 2])
+                # Of the first few times, the highest three are never believed by themselves.
+                clock = max(clock, window[min((size - 1) // 2, max(size - 4, 0))])
     return clock

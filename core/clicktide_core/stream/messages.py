@@ -22,7 +22,7 @@ class Mark(msgspec.Struct, frozen=True):
     recent: tuple[int, ...] = ()  # the times of its last few events, as they arrived
     caught_up: bool = False
     wall: int = 0
-    busy_at: int = 0  # the wall time of its last record
+    busy_at: int = 0  # the wall time of its last record that was ahead of its clock
     offset: int = 0  # of its next record
     records: int = 0  # taken in so far, good or bad
 

@@ -13,7 +13,7 @@ from clicktide_core.events import CLICK, COPY, ITEM, PAGE, USER, VIEW, Events
 from clicktide_core.stream.clock import StreamClock
 from clicktide_core.stream.gate import ACCEPTED, REDELIVERED, TOO_LATE, Gate
 from clicktide_core.stream.join import Join
-from clicktide_core.stream.messages import FOREVER, LearnerBatch, Progress, ShardBatch
+from clicktide_core.stream.messages import FOREVER, UNKNOWN, LearnerBatch, Progress, ShardBatch
 from clicktide_core.stream.reorder import Reorder
 from clicktide_core.stream.triplets import Triplets
 from clicktide_core.stream.windows import StreamSettings, millis
@@ -85,7 +85,8 @@ class Shard:
         events = batch.events
         if not len(events):
             return np.zeros(0, np.int64)
-        verdicts = self._gate.judge(events.rows, self._time.clock)
+        clock = UNKNOWN if self._time.is_tentative else self._time.clock
+        verdicts = self._gate.judge(events.rows, clock)
         own = events.rows["flags"] & COPY == 0
         late: Ints = events.rows["origin"][own & (verdicts == TOO_LATE)]
         self._counts["late"] += len(late)
@@ -118,7 +119,7 @@ class Shard:
     def _tidy(self) -> None:
         self._join.drop_closed()
         clock = self._time.clock
-        if clock >= self._tidied_at + millis(self._settings.dedup_window) // 2:
+        if abs(clock - self._tidied_at) >= millis(self._settings.dedup_window) // 2:
             self._tidied_at = clock
             self._gate.forget(clock)
             self._names.forget(used_before=clock - self._settings.triplet_closes_after)

@@ -116,3 +116,27 @@ def test_sampling_keeps_counts_exact_and_weights_unbiased():
     assert rig.counts["triplets"] == 4000
     assert set(weights) == {4}
     assert sum(weights) == pytest.approx(4000, rel=0.1)
+
+
+@pytest.mark.parametrize("strays", [1, 2])
+@pytest.mark.parametrize("pause", [0, 15])
+def test_test_events_before_the_history_make_none_of_it_late(strays, pause):
+    rig = Rig(StreamSettings(), sources=2)
+    rig.send(0, views(100 * DAY, 100 * DAY + 10, strays))
+    rig.idle(pause)
+    rig.send(0, views(0, 3 * DAY))
+    rig.idle(15)
+    assert (rig.counts["views"], rig.counts["late"]) == (100 + strays, 0)
+    assert 60 < len(rig.triplets) < 70
+
+
+@pytest.mark.parametrize("stuck_at", [lambda now: now - 2 * DAY, lambda _: 0])
+def test_a_partition_with_a_wrong_clock_does_not_stall_the_others(stuck_at):
+    rig = Rig(StreamSettings(), sources=2, wall=T0)
+    rig.send(0, views(-100, 0, 10))
+    rig.idle(15)
+    for now in range(16_000, 400_000, 4000):
+        rig.wall = T0 + now
+        rig.send(0, views(now - 100, now, 10))
+        rig.send(1, [view(stuck_at(now), user="u", item="a")])
+    assert rig.tally.clock > T0 + 350_000
