@@ -4,18 +4,30 @@ Each chunk's checksum runs on from the one before, so that chunks which are dama
 from another snapshot are all noticed.
 """
 
+import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import fields
 from pathlib import Path
+from typing import Protocol
+
+import msgspec
 
 from clicktide.errors import UserError
-from clicktide_core.arrays.state import State, pack, unpack
+from clicktide_core.arrays.state import State, StateMismatchError, pack, unpack
+from clicktide_core.stream.settings import PipelineSettings
 
 VERSION = 1
+FILE_NAME = "state.clicktide"
 CHUNK_BYTES = 512 * 1024
 _MAGIC = b"CLKT"
 _HEADER = struct.Struct(">4sHQI")  # magic, version, the size of the whole state, checksum
+
+
+class Machine(Protocol):
+    def snapshot(self) -> State: ...
+    def restore(self, state: State) -> None: ...
 
 
 def to_chunks(state: State) -> Iterator[bytes]:
@@ -47,14 +59,41 @@ def from_chunks(chunks: Iterable[bytes], name: str) -> State:
     return unpack(data)
 
 
-def write_file(path: Path, state: State) -> None:
-    """The file is replaced only once the new one is whole."""
-    partial = path.with_name(path.name + ".partial")
-    with partial.open("wb") as file:
-        file.writelines(to_chunks(state))
-    partial.replace(path)
+def with_settings(state: State, settings: PipelineSettings) -> State:
+    """Only the stages' own settings are kept, so a snapshot holds no address and no secret."""
+    own = {each.name: getattr(settings, each.name) for each in fields(PipelineSettings)}
+    return {**state, "made_under": msgspec.to_builtins(own)}
 
 
-def read_file(path: Path) -> State:
+def settings_of(state: State) -> PipelineSettings:
+    """The settings that a saved state was made under."""
+    return msgspec.convert(state["made_under"], PipelineSettings)
+
+
+def restore(machine: Machine, state: State) -> None:
+    try:
+        machine.restore(state)
+    except StateMismatchError as error:
+        raise UserError(f"{error}; go back to that setting, or start afresh") from None
+
+
+def save(directory: Path, state: State, settings: PipelineSettings) -> None:
+    """Keep a `Pipeline`'s snapshot. An earlier one is replaced only once the new one is whole."""
+    directory.mkdir(parents=True, exist_ok=True)
+    partial = directory / f"{FILE_NAME}.{os.getpid()}.partial"
+    try:
+        with partial.open("wb") as file:
+            file.writelines(to_chunks(with_settings(state, settings)))
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(directory / FILE_NAME)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def load(directory: Path) -> State:
+    path = directory / FILE_NAME
+    if not path.is_file():
+        raise UserError(f"{directory} holds no saved state; make one with replay --save DIR")
     with path.open("rb") as file:
         return from_chunks(iter(lambda: file.read(_HEADER.size + CHUNK_BYTES), b""), str(path))
