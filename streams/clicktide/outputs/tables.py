@@ -1,10 +1,11 @@
 """Writing a table to a file, a part at a time."""
 
 import os
-from collections.abc import Mapping
-from contextlib import ExitStack
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import polars as pl
 import pyarrow as pa
@@ -33,21 +34,16 @@ class TableWriter:
         self._format = Path(name.removesuffix(".gz")).suffix
         if self._format not in _FORMATS or name.endswith(".parquet.gz"):
             raise UserError(f"{path} must end in one of {', '.join(_FORMATS)}")
-        if path.is_dir() or not path.parent.is_dir():
-            raise UserError(f"cannot write {path}: it is a folder, or its folder does not exist")
-        self._path = path.resolve()
+        check_outputs([path], [])
+        self._path = path
         self._blank = pl.DataFrame(schema=dict(schema))
         self._parts: list[pl.DataFrame] = []
         self._waiting = 0
         self._started = False
 
     def __enter__(self) -> Self:
-        # A pipe cannot be replaced, so it is written in place.
-        is_pipe = self._path.exists() and not self._path.is_file()
-        partial = self._path.with_name(f".{self._path.name}.{os.getpid()}")
-        self._target = self._path if is_pipe else partial
         self._open = ExitStack()
-        self._file: Any = self._open.enter_context(self._target.open("wb"))
+        self._file: Any = self._open.enter_context(replacing(self._path))
         if self._compressed:
             self._file = self._open.enter_context(pa.CompressedOutputStream(self._file, "gzip"))
         if self._format == ".parquet":
@@ -76,16 +72,10 @@ class TableWriter:
             self._file.write(text.encode())
         self._parts, self._waiting, self._started = [], 0, True
 
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        try:
-            with self._open:
-                if error is None:
-                    self._flush()
-            if error is None:
-                self._target.replace(self._path)
-        finally:
-            if self._target != self._path:
-                self._target.unlink(missing_ok=True)
+    def __exit__(self, *error: Any) -> None:
+        if error[0] is None:
+            self._open.callback(self._flush)
+        self._open.__exit__(*error)
 
 
 def _as_text(cells: pl.Expr) -> pl.Expr:
@@ -93,10 +83,44 @@ def _as_text(cells: pl.Expr) -> pl.Expr:
     return pl.when(is_formula).then("'" + cells).otherwise(cells).name.keep()
 
 
-def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    """Refuse to write over an input, or to write two results to one file."""
-    taken = {path.resolve() for path in inputs if path}
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which takes the place of `path` only once it is complete."""
+    if path.exists() and not path.is_file():  # a pipe cannot be replaced
+        with path.open("wb") as file:
+            yield file
+        return
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("wb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Before any work: refuse a file that cannot be written, is an input, or is given twice."""
+    taken = {_identity(path) for path in inputs if path}
     for path in filter(None, outputs):
-        if path.resolve() in taken:
+        if _identity(path) in taken:
             raise UserError(f"{path} is already an input or an output; choose another name")
-        taken.add(path.resolve())
+        taken.add(_identity(path))
+        folder = path.resolve().parent
+        if path.is_dir() or not (path.exists() or folder.is_dir()):
+            raise UserError(f"cannot write {path}: it is a folder, or its folder does not exist")
+        if not os.access(path if path.exists() and not path.is_file() else folder, os.W_OK):
+            raise UserError(f"cannot write {path}: permission denied")
+
+
+def _identity(path: Path) -> object:
+    """The same for every name of a file, where the file system ignores case too."""
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
