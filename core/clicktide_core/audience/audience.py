@@ -4,6 +4,7 @@ Results depend on the sequence of rows alone: not on where batches are cut, on s
 reports, or on whether candidates are being ranked.
 """
 
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any, Protocol
 
@@ -11,20 +12,21 @@ import numpy as np
 
 from clicktide_core.arrays.growable import Growable
 from clicktide_core.arrays.kernels import Array, Bools, Floats, Ints, Records
-from clicktide_core.arrays.keys import NONE
+from clicktide_core.arrays.keys import NONE, key_of
 from clicktide_core.arrays.names import NameBook
 from clicktide_core.arrays.state import State, StateMismatchError
 from clicktide_core.audience import reports
 from clicktide_core.audience.catalog import STATUS, Catalog, active_items, highest, shortlist_of
 from clicktide_core.audience.profiles import Profiles
+from clicktide_core.audience.ranking import Ranking
 from clicktide_core.audience.schedule import Schedule
-from clicktide_core.audience.schemes import Scheme
+from clicktide_core.audience.schemes import Scheme, with_interval
 from clicktide_core.audience.segments import Segments
 from clicktide_core.audience.settings import AudienceSettings
 from clicktide_core.audience.tensor import Tensor
 from clicktide_core.audience.trials import CANDIDATE, TRIAL
-from clicktide_core.audience.walk import UNASKED, Batch, Models, item_keys, walk
-from clicktide_core.events import CLICK, FIRST_OF_TRIPLET, ITEM, VIEW, Events
+from clicktide_core.audience.walk import ASKED, UNASKED, Batch, Models, item_keys, walk
+from clicktide_core.events import CLICK, FIRST_OF_TRIPLET, ITEM, VIEW, Events, blank_rows
 
 _TIDY_EVERY = 1 << 17  # rows, at most
 _TRIALS_AT_ONCE = 1 << 13
@@ -69,6 +71,7 @@ class Audience:
             min(_TIDY_EVERY, settings.max_users // 4, settings.max_items // 4)
         )
         self._described: dict[str, Any] = {}
+        self.isolate_control([], [])
 
     @property
     def as_of(self) -> int | None:
@@ -195,6 +198,49 @@ class Audience:
                 self.items.table.keys[items:],
             ]
         )
+
+    def isolate_control(self, own: Sequence[str], others: Sequence[str]) -> None:
+        self._control = [np.array([key_of(name) for name in each]) for each in (own, others)]
+
+    def rank(
+        self,
+        scheme: str,
+        user: int = NONE,
+        features: Records | None = None,
+        items: Ints | None = None,
+    ) -> Ranking:
+        keys = self.items.table.keys[self.active] if items is None else items
+        keys = np.setdiff1d(keys, self.items.table.keys[self.status.rows["retired"]])
+        rows, no, pool = blank_rows(1), np.zeros(1, np.bool_), np.append(keys, 1)
+        rows["kind"], rows["user"], rows["n_pool"] = VIEW, user, len(pool)
+        events = Events(rows) if features is None else Events(rows, features=features)
+        rows["n_features"] = len(events.features)
+        batch = Batch(
+            *(rows, events.links, pool, np.zeros(0, np.float32), np.array([self.now]), no),
+            *(np.full(1, ASKED, np.uint8), self.users.table.find(rows["user"])),
+            user_features=self.users.vocabulary.read(events, ~no, no),
+            item_features=self.items.vocabulary.read(events, no, no),
+        )
+        status, table = self.status.rows, self.items.table
+        catalog = Catalog(status, table.index, table.keys, 0, *shortlist_of(status[:0], 0))
+        users, trials = self.users.arrays, np.zeros(len(pool) + 2, TRIAL)
+        models = Models(
+            *(users, self.items.arrays, catalog, self.tensor.arrays),
+            *(self.segments.partition, self.segments.sample, self.traffic, self._strangers),
+            stranger=np.zeros(1, users.owners.dtype),
+        )
+        walk(batch, 0, models, trials)
+        rates = with_interval(self.schemes[scheme].run(trials[: len(keys)], len(self.items)))
+        order = np.argsort(-rates[0], kind="stable")
+        segment = 0 if scheme == "emp" else int(trials[0]["segment"])
+        return Ranking(segment, keys[order], *rates[:, order])
+
+    def titles(self, items: Ints) -> list[str]:
+        """Each item's title, or ""."""
+        rows = self.items.table.find(items)
+        keys = np.full(len(items), NONE)
+        keys[rows >= 0] = self.status.rows["title"][rows[rows >= 0]]
+        return self.names.strings(keys)
 
     def ctr_report(self) -> dict[str, dict[str, Any]]:
         """By "scheme/segment", the active items with the highest CTRs."""
