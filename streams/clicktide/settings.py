@@ -15,6 +15,9 @@ import msgspec
 from clicktide.errors import UserError
 from clicktide.kafka.settings import KafkaSettings
 from clicktide.logs.settings import InputSettings
+from clicktide_core.clickmodels.settings import ClickModelSettings
+from clicktide_core.evaluation.settings import EvaluationSettings
+from clicktide_core.ranker.settings import RankerSettings
 from clicktide_core.stream.settings import PipelineSettings
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -25,6 +28,9 @@ class Settings(PipelineSettings):
     broker: str | None = None
     app: str = "clicktide"
     input: InputSettings = field(default_factory=InputSettings)
+    clickmodel: ClickModelSettings = field(default_factory=ClickModelSettings)
+    ranker: RankerSettings = field(default_factory=RankerSettings)
+    evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
     kafka: KafkaSettings = field(default_factory=KafkaSettings)
 
 

@@ -1,4 +1,4 @@
-"""Settings of the streaming click model."""
+"""Settings of the streaming click model, and of those fitted to a whole log."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -23,3 +23,26 @@ class RelevanceSettings:
         for name in ("max_queries", "max_pairs", "top_items"):
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1")
+
+
+MODEL_NAMES = ("pbm", "cascade", "dcm", "ubm", "bbm", "dbn", "ccm", "gcm", "sum", "nonlinear")
+
+
+@dataclass(frozen=True)
+class ClickModelSettings:
+    passes: int = 50  # over the training pages, at most
+    tolerance: float = 1e-5  # stop once a pass adds less than this to a page's log-likelihood
+    # "learned" from the training pages, or "pyclick": every estimate starts at 0.5 and is
+    # (1 + sum) / (2 + count), for all the passes. gcm and sum have no such form.
+    priors: str = "learned"
+    held_out: float = 0.25  # the share of pages, the last by time, to test on if no log is given
+
+    def __post_init__(self) -> None:
+        if self.passes < 1:
+            raise ValueError("passes must be at least 1")
+        if not self.tolerance >= 0:
+            raise ValueError("tolerance must be at least 0")
+        if self.priors not in ("learned", "pyclick"):
+            raise ValueError("priors must be learned or pyclick")
+        if not 0 < self.held_out < 1:
+            raise ValueError("held_out must be above 0 and below 1")

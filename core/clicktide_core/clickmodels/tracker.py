@@ -31,6 +31,11 @@ class RelevanceTracker:
         catalog = self._catalog
         return {"queries": len(catalog.queries), "pairs": len(catalog.pairs), **catalog.evicted}
 
+    @property
+    def as_of(self) -> int | None:
+        """The time of the newest page learned."""
+        return self._as_of if self._catalog.pages else None
+
     def learn(self, events: Events) -> Array:
         """Learn from the PAGE rows, in order.
 

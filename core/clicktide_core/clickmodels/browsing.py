@@ -1,0 +1,215 @@
+"""Models in which a table gives the chance of a look: `pbm`, `ubm` and `bbm`.
+
+A slot's outcome depends only on its pair and its cell of the table, so EM runs over the counts of
+those two together, which are far fewer than the slots.
+"""
+
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import expit, logit
+
+from clicktide_core.arrays.kernels import Floats, Ints, Records, kernel, loop
+from clicktide_core.arrays.keys import mix
+from clicktide_core.arrays.table import Table
+from clicktide_core.clickmodels.model import EmModel, Predictions
+from clicktide_core.clickmodels.pages import Pages
+from clicktide_core.clickmodels.priors import Chances
+from clicktide_core.clickmodels.slots import RANKS, Slots, is_clicked
+from clicktide_core.clickmodels.ubm import NO_CLICK, cell_of, posteriors
+
+_COUNT = np.dtype([("pair", "i4"), ("cell", "i4"), ("clicks", "i4"), ("skips", "i4")])
+_PAGES_AT_ONCE = 20_000
+_CELL_WEIGHT = 4.0
+_NODES = np.linspace(-7, 5, 25)  # in standard deviations of the log-odds
+
+
+class Ubm(EmModel):
+    """The user browsing model (Dupret and Piwowarski, 2008).
+
+    A look depends on the rank and on the distance to the nearest click above. The top slot counts
+    as always examined, so that relevance is the click rate that an item would have there.
+    """
+
+    name = "ubm"
+    _columns: ClassVar[int] = RANKS
+
+    @property
+    def examination(self) -> Floats:
+        """By layout, by rank from 0, and by `cell_of`'s column."""
+        table = self._examination.values.reshape(2, RANKS, self._columns).copy()
+        if not self._pyclick:
+            table[:, 0] = 1
+        return table
+
+    def _fit(self, pages: Pages, slots: Slots) -> None:
+        self._counts = _count(slots, self._columns)
+        super()._fit(pages, slots)
+        self._finish()
+        del self._counts
+
+    def _finish(self) -> None:
+        """Use the counts for the last time."""
+
+    def _start(self, slots: Slots) -> list[Chances]:
+        bias = np.repeat(self._prior.rank_bias.ravel(), self._columns)
+        self._examination = self._chances(bias, _CELL_WEIGHT)
+        return [self._examination]
+
+    def _pass(self, slots: Slots) -> float:
+        attraction, examination = self._attraction.values, self.examination.ravel()
+        pairs, cells = np.zeros((len(attraction), 4)), np.zeros((len(examination), 4))
+        log_likelihood = _expect(self._counts, attraction, examination, pairs, cells)
+        # The textbook M step is slow where looks are rare. Treating one factor as drawn only where
+        # the other came up is EM too, and far faster for that factor, so the two take turns.
+        turn = None if self._pyclick else len(self.objectives) % 2
+        for number, (chances, sums) in enumerate(
+            [(self._attraction, pairs), (self._examination, cells)]
+        ):
+            clicks, shown, own, other = sums.T
+            chances.update(*((clicks, other) if turn == number else (own, shown)))
+        if not self._pyclick:  # the top slot's cells are not parameters
+            top = self._examination.values.reshape(2, RANKS, -1)[:, 0]
+            top[:] = self._prior.rank_bias[:, :1]
+        return log_likelihood
+
+    def _predict(self, pages: Pages, slots: Slots, luck: Floats) -> Predictions:
+        return Predictions(*predict(slots, self._attraction_on(pages), self.examination, luck))
+
+
+class Pbm(Ubm):
+    """The position-based model (Richardson et al., 2007): a look depends on the rank alone."""
+
+    name = "pbm"
+    _columns = 1
+
+
+class Bbm(Ubm):
+    """The Bayesian browsing model (Liu et al., 2009): `ubm` with a posterior over each relevance.
+
+    Given the table, a pair's posterior is its prior times R^clicks times (1 - examination * R) for
+    each skip. It is integrated on a grid around its peak, and its mean is the relevance.
+    """
+
+    name = "bbm"
+
+    def _finish(self) -> None:
+        prior, table = self._attraction, self.examination.ravel()
+        peak, counts = prior.values, self._counts
+        yes = prior.weight * prior.mean + np.bincount(counts["pair"], counts["clicks"], len(peak))
+        no = prior.weight * (1 - prior.mean) + np.zeros(len(peak))
+        looks = table[counts["cell"]]
+        slopes = counts["skips"] * (looks / (1 - looks * peak[counts["pair"]])) ** 2
+        bend = yes / peak**2 + no / (1 - peak) ** 2 + np.bincount(counts["pair"], slopes, len(peak))
+        centre, width = logit(peak), 1 / (np.sqrt(bend) * peak * (1 - peak))
+
+        # A node at a time, with weights relative to the peak's, keeps the memory small.
+        def log_density(values: Floats) -> Floats:
+            density: Floats = yes * np.log(values) + no * np.log1p(-values)
+            _add_skips(counts, values, table, density)
+            return density
+
+        at_peak, moments = log_density(peak), np.zeros((3, len(peak)))
+        for node in _NODES:
+            values = expit(np.clip(centre + node * width, -30, 30))
+            weight = np.exp(np.minimum(log_density(values) - at_peak, 600))
+            moments += weight, weight * values, weight * values**2
+        prior.values = moments[1] / moments[0]
+        self._deviation = np.sqrt(np.maximum(moments[2] / moments[0] - prior.values**2, 1e-12))
+        self._prior_clicks = float(np.median(prior.weight * prior.mean + np.zeros(len(peak))))
+
+    def uncertainty(self, queries: Ints, items: Ints) -> Floats:
+        rows, mean = self._rows(queries, items), self.attraction(queries, items)
+        of_prior = np.sqrt(mean * (1 - mean) / (self._prior_clicks / mean + 1))
+        return np.where(rows >= 0, self._deviation[rows], of_prior)
+
+
+def _count(slots: Slots, columns: int) -> Records:
+    table = Table(_COUNT)
+    for first in range(0, len(slots.top), _PAGES_AT_ONCE):
+        stop = min(first + _PAGES_AT_ONCE, len(slots.top))
+        keys, cells = _cells(slots, first, stop, columns)
+        rows = table.intern(keys)
+        _tally(slots, slots.starts[first], cells, rows, table.rows)
+    return table.rows
+
+
+@kernel
+def _cells(slots: Slots, first: int, stop: int, columns: int) -> tuple[Ints, Ints]:
+    """For the slots of some pages, the key of the pair and cell together, and the cell."""
+    start = slots.starts[first]
+    keys = np.empty(slots.starts[stop] - start, np.int64)
+    cells = np.empty(len(keys), np.int64)
+    for page in range(first, stop):
+        last_click = NO_CLICK
+        for slot in range(slots.starts[page], slots.starts[page + 1]):
+            place = slots.top[page] + slot - slots.starts[page]
+            rank, distance = cell_of(place, last_click, RANKS)
+            cell = (slots.layout[page] * RANKS + rank) * columns + min(distance, columns - 1)
+            keys[slot - start], cells[slot - start] = mix(slots.pair[slot], cell), cell
+            if slots.order[slot]:
+                last_click = place
+    return keys, cells
+
+
+@loop
+def _tally(slots: Slots, start: int, cells: Ints, rows: Ints, counts: Records) -> None:
+    for i in range(len(rows)):
+        count, clicked = counts[rows[i]], slots.order[start + i] > 0
+        count["pair"], count["cell"] = slots.pair[start + i], cells[i]
+        count["clicks"] += clicked
+        count["skips"] += not clicked
+
+
+@loop
+def _expect(
+    counts: Records, attraction: Floats, examination: Floats, pairs: Floats, cells: Floats
+) -> float:
+    """Sum the clicks, the showings, and the times that this factor and the other came up."""
+    log_likelihood = 0.0
+    for count in counts:
+        pair, cell, clicks, skips = count["pair"], count["cell"], count["clicks"], count["skips"]
+        chance = attraction[pair] * examination[cell]
+        attractive, seen = posteriors(attraction[pair], examination[cell], False)
+        attractive, seen = clicks + skips * attractive, clicks + skips * seen
+        for column, amount in enumerate((1.0 * clicks, 1.0 * clicks + skips, attractive, seen)):
+            pairs[pair, column] += amount
+        for column, amount in enumerate((1.0 * clicks, 1.0 * clicks + skips, seen, attractive)):
+            cells[cell, column] += amount
+        log_likelihood += skips * np.log(1 - chance)
+        if clicks:
+            log_likelihood += clicks * np.log(chance)
+    return log_likelihood
+
+
+@loop
+def _add_skips(counts: Records, attraction: Floats, examination: Floats, logs: Floats) -> None:
+    for count in counts:
+        chance = attraction[count["pair"]] * examination[count["cell"]]
+        logs[count["pair"]] += count["skips"] * np.log(1 - chance)
+
+
+@kernel
+def predict(slots: Slots, attraction: Floats, table: Floats, luck: Floats) -> tuple[Floats, Floats]:
+    plain, conditional = np.empty(len(slots.pair)), np.empty(len(slots.pair))
+    last_at = np.empty(1 << 16)  # the chance that the last click so far is at each slot, from 1
+    ranks, columns = table.shape[1:]
+    for page in range(len(slots.top)):
+        start, top, layout = slots.starts[page], slots.top[page], slots.layout[page]
+        last_click, last_at[0] = NO_CLICK, 1.0
+        for at in range(slots.starts[page + 1] - start):
+            slot, total = start + at, 0.0
+            attractive = attraction[slots.pair[slot]]
+            for above in range(at + 1):
+                rank, distance = cell_of(top + at, top + above - 1 if above else NO_CLICK, ranks)
+                click = (
+                    last_at[above] * attractive * table[layout, rank, min(distance, columns - 1)]
+                )
+                last_at[above] -= click
+                total += click
+            plain[slot] = last_at[at + 1] = total
+            rank, distance = cell_of(top + at, last_click, ranks)
+            conditional[slot] = attractive * table[layout, rank, min(distance, columns - 1)]
+            if is_clicked(slots, slot, conditional[slot], luck):
+                last_click = top + at
+    return plain, conditional

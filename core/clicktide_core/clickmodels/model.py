@@ -1,0 +1,138 @@
+"""What every click model does: fit, predict, tell relevance, and sample."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from clicktide_core.arrays.kernels import Array, Floats, Ints
+from clicktide_core.arrays.table import Table
+from clicktide_core.clickmodels.pages import Pages, pair_keys
+from clicktide_core.clickmodels.priors import AttractionPrior, Chances
+from clicktide_core.clickmodels.settings import ClickModelSettings
+from clicktide_core.clickmodels.slots import NO_LUCK, Slots, slots_of
+
+
+@dataclass(frozen=True, slots=True)
+class Predictions:
+    """The chance of a click on each slot. Over a page, the conditional ones multiply out to the
+    chance of its set of clicks."""
+
+    plain: Floats  # knowing no click of the page
+    conditional: Floats  # knowing which slots above were clicked
+
+
+class ClickModel(ABC):
+    """`queries` and `items` are arrays of keys, of one length. An unseen pair gets its prior."""
+
+    name: ClassVar[str]
+    longest_page: ClassVar[int | None] = None
+
+    def __init__(self, settings: ClickModelSettings | None = None) -> None:
+        self.settings = settings or ClickModelSettings()
+        self.objectives: list[float] = []  # the log posterior, pass by pass
+        self._pyclick = self.settings.priors == "pyclick"
+        self._pairs = Table()
+
+    def fit(self, pages: Pages) -> Self:
+        if not len(pages):
+            raise ValueError("there are no pages to fit")
+        self._pairs, self.objectives = Table(), []
+        self._pairs.intern(pair_keys(pages.pairs["query"].copy(), pages.pairs["item"].copy()))
+        self._fit(pages, self._slots(pages))
+        return self
+
+    def predict(self, pages: Pages) -> Predictions:
+        return self._predict(pages, self._slots(pages), NO_LUCK)
+
+    def sample(self, pages: Pages, rng: np.random.Generator) -> Pages:
+        """The same pages, with clicks drawn from the model."""
+        slots = self._slots(pages)._replace(order=np.zeros_like(pages.order))
+        return replace(pages, order=self._sample(pages, slots, rng))
+
+    @abstractmethod
+    def attraction(self, queries: Ints, items: Ints) -> Floats:
+        """The chance of a click once the item is looked at, before any other click."""
+
+    def relevance(self, queries: Ints, items: Ints) -> Floats:
+        return self.attraction(queries, items)
+
+    def uncertainty(self, queries: Ints, items: Ints) -> Floats | None:
+        """The standard deviation of relevance, from a model that has one."""
+        return None
+
+    @abstractmethod
+    def _fit(self, pages: Pages, slots: Slots) -> None: ...
+
+    @abstractmethod
+    def _predict(self, pages: Pages, slots: Slots, luck: Floats) -> Predictions: ...
+
+    def _sample(self, pages: Pages, slots: Slots, rng: np.random.Generator) -> Array:
+        """Top down, each click drawn with its conditional chance."""
+        self._predict(pages, slots, rng.random(len(slots.pair)))
+        so_far = np.append(0, np.cumsum(slots.order))
+        order: Array = so_far[1:] - np.repeat(so_far[pages.starts[:-1]], pages.lengths)
+        return np.where(slots.order > 0, order, 0).astype(np.int16)
+
+    def _slots(self, pages: Pages) -> Slots:
+        if self.longest_page and pages.lengths.max(initial=0) > self.longest_page:
+            raise ValueError(f"{self.name} takes pages of up to {self.longest_page} items")
+        return slots_of(pages, repeats_apart=not self._pyclick)
+
+    def _rows(self, queries: Ints, items: Ints) -> Ints:
+        """Where each pair's parameters are, or -1."""
+        keys = (np.array(each, np.int64) for each in np.broadcast_arrays(queries, items))
+        return self._pairs.find(pair_keys(*keys))
+
+
+class EmModel(ClickModel):
+    """A model whose parameters are chances, fitted by expectation maximisation."""
+
+    def _fit(self, pages: Pages, slots: Slots) -> None:
+        self._prior = AttractionPrior(slots, pages.pairs)
+        self._attraction = self._prior.chances
+        if self._pyclick:
+            self._attraction = Chances(0.5, 2, (len(pages.pairs) + 1,))
+        parameters = [self._attraction, *self._start(slots)]
+        enough = -np.inf if self._pyclick else self.settings.tolerance * len(pages)
+        for _ in range(self.settings.passes):
+            log_prior = sum(each.log_prior for each in parameters)
+            self.objectives.append(log_prior + self._pass(slots))
+            if len(self.objectives) > 2 and self.objectives[-1] - self.objectives[-3] < 2 * enough:
+                break
+
+    @abstractmethod
+    def _start(self, slots: Slots) -> list[Chances]:
+        """Make the parameters other than attraction."""
+
+    @abstractmethod
+    def _pass(self, slots: Slots) -> float:
+        """An E step and an M step. Returns the log-likelihood from before them."""
+
+    def _chances(self, mean: ArrayLike, weight: float, shape: tuple[int, ...] = ()) -> Chances:
+        shape = shape or np.shape(mean)
+        return Chances(0.5, 2, shape) if self._pyclick else Chances(mean, weight, shape)
+
+    def attraction(self, queries: Ints, items: Ints) -> Floats:
+        rows = self._rows(queries, items)
+        found: Floats = self._attraction.values[rows]
+        unseen = [each[rows < 0] for each in np.broadcast_arrays(queries, items)]
+        found[rows < 0] = 0.5 if self._pyclick else self._prior.of_unseen(*unseen)
+        return found
+
+    def _attraction_on(self, pages: Pages) -> Floats:
+        """By `Slots.pair`."""
+        known = self.attraction(pages.pairs["query"], pages.pairs["item"])
+        return np.append(known, self._attraction.values[-1])
+
+    def _of_pairs(self, chances: Chances, queries: Ints, items: Ints) -> Floats:
+        """Of parameters by pair, whose last entry is not a pair's and so stands for the unseen."""
+        found: Floats = chances.values[self._rows(queries, items)]
+        return found
+
+    def _on(self, chances: Chances, pages: Pages) -> Floats:
+        """By `Slots.pair`."""
+        known = self._of_pairs(chances, pages.pairs["query"], pages.pairs["item"])
+        return np.concatenate([known, chances.values[-1:]])
