@@ -13,8 +13,9 @@ from typing import Any, get_origin, get_type_hints
 import msgspec
 
 from clicktide.errors import UserError
-from clicktide.kafka.settings import KafkaSettings
+from clicktide.kafka.settings import KafkaSettings, MonitorSettings
 from clicktide.logs.settings import InputSettings
+from clicktide.serve.settings import ServeSettings
 from clicktide_core.clickmodels.settings import ClickModelSettings
 from clicktide_core.evaluation.settings import EvaluationSettings
 from clicktide_core.ranker.settings import RankerSettings
@@ -32,6 +33,8 @@ class Settings(PipelineSettings):
     ranker: RankerSettings = field(default_factory=RankerSettings)
     evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
     kafka: KafkaSettings = field(default_factory=KafkaSettings)
+    monitor: MonitorSettings = field(default_factory=MonitorSettings)
+    serve: ServeSettings = field(default_factory=ServeSettings)
 
 
 def load_settings(

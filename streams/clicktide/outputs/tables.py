@@ -121,6 +121,13 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
             raise UserError(f"cannot write {path}: permission denied")
 
 
+def check_folder(path: Path) -> None:
+    """Before any work: refuse a folder that cannot be made or written to."""
+    nearest = next(each for each in (path, *path.resolve().parents) if each.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise UserError(f"cannot write to {path}: {nearest} is a file, or is read-only")
+
+
 def _identity(path: Path) -> object:
     """The same for every name of a file, where the file system ignores case too."""
     return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()

@@ -6,8 +6,8 @@ import pytest
 from clicktide_core.arrays.state import StateMismatchError, pack, unpack
 from clicktide_core.audience import vocabulary
 from clicktide_core.audience.audience import Audience
-from clicktide_core.audience.evaluation import Evaluation
 from clicktide_core.audience.settings import AudienceSettings, FeatureSettings, SegmentSettings
+from clicktide_core.evaluation.judge import Evaluation
 from tests.core.audience.rig import event, learn, rows_of
 
 SETTINGS = AudienceSettings(

@@ -14,6 +14,9 @@ def replay(
         typer.Option(metavar="a,b|all", help="The schemes to compare with emp (tensor)."),
     ] = None,
     json: Json = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a report, as one HTML file.")
+    ] = None,
     triplets: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write the triplets, as .csv, .parquet or .jsonl."),
@@ -22,6 +25,13 @@ def replay(
         Path | None,
         typer.Option(metavar="FILE", help="Write each scheme's first choice for every view."),
     ] = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the state, to resume, serve or warm-start from."),
+    ] = None,
+    resume: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Go on from a saved state.")
+    ] = None,
     users: Users = None,
     items: Items = None,
     column: Column = None,
@@ -29,16 +39,19 @@ def replay(
     config: Config = None,
     set: Set = None,
 ) -> None:
-    """Run the whole pipeline over history, with no broker."""
+    """Run the whole pipeline over history, with no broker.
+
+    It says whether segments would have earned more clicks than the most popular item, and who
+    those segments are.
+    """
     import msgspec
 
-    from clicktide.outputs.tables import check_outputs
-    from clicktide.replay.run import run_replay
-    from clicktide.replay.summary import summary_lines
+    from clicktide.history.replay import Files, run_replay
+    from clicktide.history.summary import late_lines, summary_lines
     from clicktide.settings import load_settings
 
     settings = load_settings(config, set, {"schemes": scheme})
-    check_outputs([triplets, decisions], [*logs, users, items, config])
+    files = Files(triplets, decisions, report, save, resume)
     with open_log(
         logs,
         settings.input,
@@ -46,10 +59,12 @@ def replay(
         items=items,
         column=column,
         format=format,
-        user_names=triplets is not None,
-        id_names=decisions is not None,
+        **files.names_needed,
     ) as log:
-        results = run_replay(log, settings, triplets=triplets, decisions=decisions)
+        files.check([*logs, users, items, config])
+        results = run_replay(log, settings, files).results
+    for line in late_lines(results):
+        typer.echo(line, err=True)
     if json:
         typer.echo(msgspec.json.encode(results))
         return

@@ -1,0 +1,1 @@
+"""The whole pipeline over history, with no broker: replay and tuning."""

@@ -1,0 +1,60 @@
+"""What a replay shows, in plain words."""
+
+from typing import Any
+
+from clicktide_core.evaluation.estimates import FEWEST_CLICKS
+
+
+def verdict(schemes: dict[str, Any], randomised: dict[str, Any]) -> dict[str, str]:
+    """Of one scheme that is fixed beforehand: the best of several would flatter."""
+    name = "tensor" if "tensor" in schemes else list(schemes)[-1]
+    own, baseline = schemes[name]["off_policy"], schemes["emp"]["off_policy"]
+    headline, reason = _words(name, own, baseline, randomised)
+    return {"scheme": name, "kind": own["verdict"], "headline": headline, "reason": reason}
+
+
+def _words(
+    name: str, own: dict[str, Any], baseline: dict[str, Any], randomised: dict[str, Any]
+) -> tuple[str, str]:
+    basis = f"{randomised['clicks']:,} clicks on {randomised['views']:,} randomised views"
+    match own["verdict"]:
+        case "not_randomised":
+            return (
+                "This log cannot show a lift: it was not randomised",
+                "No view has a propensity below 1 or is in the random bucket, so clicks reflect "
+                "what the site chose to show. Serve a share of visitors at random, or log each "
+                "view's propensity (and a page's pool). If items were in fact shown at random, "
+                "set evaluation.assume_random=true.",
+            )
+        case "too_few_clicks":
+            fewest = min(own["effective_clicks"], baseline["effective_clicks"])
+            return (
+                "Too few clicks to tell, so no lift is claimed",
+                f"There are {basis}, and a click counts for a scheme only where the item shown "
+                f"was its own choice. That leaves the equivalent of {fewest:.0f}, and a comparison "
+                f"needs at least {FEWEST_CLICKS}. It takes thousands to see a lift of 5%.",
+            )
+        case "propensities_misfit":
+            weight = max(own["mean_weight"], baseline["mean_weight"], key=lambda w: abs(w - 1))
+            return (
+                "The propensities do not fit the candidates, so no lift is claimed",
+                f"A scheme's choices were shown {weight:.2f} times as often as the propensities "
+                "imply. Either they are wrong, or the site chose among other items than the "
+                "schemes did: log each view's pool, or retire items when they leave the page.",
+            )
+        case "baseline":
+            return "Only the baseline ran, so there is nothing to compare", f"There are {basis}."
+    lift = own["lift"]
+    interval = f"95% interval {lift['low']:+.1%} to {lift['high']:+.1%}, from {basis}"
+    rival = "showing everyone the most popular item (emp)"
+    if own["verdict"] == "undecided":
+        return (
+            f"No clear difference between {name} and most popular",
+            f"Against {rival}, the estimate is {lift['value']:+.1%}, which may be chance: "
+            f"{interval}.",
+        )
+    direction = "more" if own["verdict"] == "better" else "fewer"
+    return (
+        f"The {name} scheme would have earned {abs(lift['value']):.1%} {direction} clicks",
+        f"That is against {rival}, with each choice made from earlier events alone: {interval}.",
+    )

@@ -1,1 +1,0 @@
-"""The whole pipeline over history, with no broker."""
