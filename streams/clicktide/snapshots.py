@@ -59,10 +59,14 @@ def from_chunks(chunks: Iterable[bytes], name: str) -> State:
     return unpack(data)
 
 
-def with_settings(state: State, settings: PipelineSettings) -> State:
-    """Only the stages' own settings are kept, so a snapshot holds no address and no secret."""
+def stage_settings(settings: PipelineSettings) -> PipelineSettings:
+    """Only these are ever stored, so a snapshot holds no address and no secret."""
     own = {each.name: getattr(settings, each.name) for each in fields(PipelineSettings)}
-    return {**state, "made_under": msgspec.to_builtins(own)}
+    return PipelineSettings(**own)
+
+
+def with_settings(state: State, settings: PipelineSettings) -> State:
+    return {**state, "made_under": msgspec.to_builtins(stage_settings(settings))}
 
 
 def settings_of(state: State) -> PipelineSettings:

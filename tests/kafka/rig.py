@@ -5,11 +5,16 @@ import os
 import subprocess
 import sys
 import time
+from collections import defaultdict
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 CLICKTIDE = [sys.executable, "-m", "clicktide"]
+
+
+def _environment(settings):
+    return os.environ | {f"CLICKTIDE_{name.upper()}": str(each) for name, each in settings.items()}
 
 
 class KafkaApp:
@@ -20,6 +25,9 @@ class KafkaApp:
         self._folder = folder
         self._flags = ["--broker", address, "--app", name]
         self._started = 0
+        self._lines = defaultdict(list)  # by worker, its log so far
+        self._read_to = defaultdict(int)
+        self._stats, self._stats_reader = {"counts": {}}, None
 
     def __enter__(self):
         return self
@@ -27,39 +35,66 @@ class KafkaApp:
     def __exit__(self, *_):
         for worker, log in list(self.workers.items()):
             self.kill(worker)
-            print(log.read_text())
+            print(log.read_text()[-3000:], file=sys.stderr)
+        if self._stats_reader:
+            self._stats_reader.close()
 
-    def run(self, *arguments):
+    def run(self, *arguments, **settings):
+        """A setting `kafka.partitions` is written `kafka_partitions`."""
         command = [*CLICKTIDE, *map(str, arguments), *self._flags]
-        return subprocess.run(command, capture_output=True, text=True, timeout=300)
+        environment = _environment(settings)
+        return subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment)
 
     def start_worker(self, *arguments, **settings):
-        """A setting `kafka.partitions` is written `kafka_partitions`."""
-        variables = {f"CLICKTIDE_{name.upper()}": str(value) for name, value in settings.items()}
         self._started += 1
         log = self._folder / f"{self.name}-worker-{self._started}.log"
         with log.open("w") as output:
             worker = subprocess.Popen(
-                [*CLICKTIDE, "worker", *self._flags, *arguments],
-                env=os.environ | variables,
+                [*CLICKTIDE, "worker", *self._flags, *map(str, arguments)],
+                env=_environment(settings),
                 stderr=output,
             )
         self.workers[worker] = log
         return worker
 
+    def log_of(self, worker):
+        """Its JSON lines so far. Those of a worker that has ended can still be read."""
+        if worker in self.workers:
+            with self.workers[worker].open("rb") as file:
+                file.seek(self._read_to[worker])
+                whole = file.read().rpartition(b"\n")[0]
+            self._read_to[worker] += len(whole) + bool(whole)
+            self._lines[worker] += [json.loads(x) for x in whole.splitlines() if x.startswith(b"{")]
+        return self._lines[worker]
+
+    def working_on(self, worker):
+        """The partitions that it was last assigned and has recovered."""
+        working = set()
+        for line in self.log_of(worker):
+            if "partitions" in line:
+                working &= set(line["partitions"])
+            elif "is at offset" in line["message"]:
+                working.add(line["partition"])
+            elif line["message"].startswith("giving up"):
+                working.discard(line["partition"])
+        return working
+
     def kill(self, worker):
         worker.kill()
         worker.wait()
+        self.log_of(worker)
         del self.workers[worker]
 
     def stop(self, worker):
         worker.terminate()
         assert worker.wait(30) == 0, self.workers[worker].read_text()
+        self.log_of(worker)
         del self.workers[worker]
 
-    def create_topic(self, suffix, partitions):
-        admin = AdminClient(self.config)
-        for created in admin.create_topics([NewTopic(self.topic(suffix), partitions)]).values():
+    def create_topic(self, suffix, partitions, config=None):
+        admin, topic = AdminClient(self.config), self.topic(suffix)
+        request = NewTopic(topic, partitions, config=config or {})
+        for created in admin.create_topics([request]).values():
             created.result()
 
     def topic(self, suffix):
@@ -74,7 +109,7 @@ class KafkaApp:
         assert producer.flush(30) == 0
 
     def consumer(self):
-        options = {"group.id": "reader", "enable.auto.commit": False, "fetch.wait.max.ms": 20}
+        options = {"group.id": "reader", "enable.auto.commit": False, "fetch.wait.max.ms": 100}
         return Consumer({**self.config, **options, "enable.partition.eof": True})
 
     def read(self, suffix):
@@ -98,17 +133,43 @@ class KafkaApp:
         return {key: json.loads(value) for key, value in dict(self.read(suffix)).items() if value}
 
     def stats(self):
-        return self.table("stats").get("stats", {"counts": {}})
+        """The latest record of the stats topic."""
+        if not self._stats_reader:
+            topic, reader = self.topic("stats"), self.consumer()
+            if topic not in reader.list_topics(timeout=30).topics:
+                reader.close()
+                return self._stats
+            reader.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
+            self._stats_reader = reader
+        messages = self._stats_reader.consume(10_000, 0.1)
+        if values := [each.value() for each in messages if not each.error()]:
+            self._stats = json.loads(values[-1])
+        return self._stats
 
-    def wait_for(self, condition, timeout=240):
+    def triplets(self):
+        """In the naive counter's form."""
+        lines = (line for _, value in self.read("triplets") for line in value.splitlines())
+        rows = map(json.loads, lines)
+        return sorted((r["ts"], r["user"] or "", r["item"], bool(r["clicked"])) for r in rows)
+
+    def wait_for(self, condition, timeout=240, every=0.2):
         """The timeout leaves room for a first compile of the kernels."""
         deadline = time.monotonic() + timeout
         while not (result := condition()):
             for worker, log in self.workers.items():
                 assert worker.poll() is None, log.read_text()
             assert time.monotonic() < deadline, self.stats()
-            time.sleep(0.3)
+            time.sleep(every)
         return result
 
     def wait_for_counts(self, timeout=240, **expected):
         self.wait_for(lambda: self.stats()["counts"].items() >= expected.items(), timeout)
+
+    def wait_until_learned(self, records, timeout=900):
+        """Until so many records, none of them in transactions, have been through every stage."""
+
+        def is_done():
+            progress = self.stats().get("progress", {"offsets": {}})
+            return sum(progress["offsets"].values()) == records and not progress["pending"]
+
+        self.wait_for(is_done, timeout)

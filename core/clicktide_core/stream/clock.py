@@ -30,6 +30,7 @@ class StreamClock:
         self.frontier = UNKNOWN
         self.wall = 0
         self._heard_until = 0  # the wall time up to which every source has spoken
+        self._replayed = UNKNOWN  # how far a replay, which has no wall times, took the clock
         self._leads = [[0, UNKNOWN]]  # recent wall times, with the leading event time at each
 
     @property
@@ -54,7 +55,9 @@ class StreamClock:
         was_tentative = self.is_tentative
         self.marks[mark.source] = mark
         if was_tentative and not self.is_tentative:
-            self.clock, self._leads = UNKNOWN, [[0, UNKNOWN]]
+            self.clock, self._leads = self._replayed, [[0, self._replayed]]
+        if not mark.wall:
+            self._replayed = mark.clock
         self.wall = max(self.wall, mark.wall)
         self.marks = {name: self.marks[name] for name in mark.roster if name in self.marks}
         if len(self.marks) < len(mark.roster):
@@ -65,7 +68,7 @@ class StreamClock:
         all_quiet = all(map(self._is_quiet, marks))
         heard_until = min(each.wall for each in marks)
         lead = self._lead
-        if was_quiet and all_quiet and lead != UNKNOWN:
+        if was_quiet and all_quiet and lead != UNKNOWN and self._heard_until:
             lead = min(lead + max(heard_until - self._heard_until, 0), self.wall)
         self._heard_until = heard_until
         self._record_lead(max(lead, self._leading_time(marks, all_quiet)))
@@ -119,10 +122,12 @@ class StreamClock:
         return {
             "marks": msgspec.to_builtins(self.marks),
             "times": [self.clock, self.frontier, self.wall, self._heard_until],
+            "replayed": self._replayed,
             "leads": [list(pair) for pair in self._leads],
         }
 
     def restore(self, state: State) -> None:
         self.marks = msgspec.convert(state["marks"], dict[str, Mark])
         self.clock, self.frontier, self.wall, self._heard_until = state["times"]
+        self._replayed = state["replayed"]
         self._leads = [list(pair) for pair in state["leads"]]

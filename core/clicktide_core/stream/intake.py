@@ -7,6 +7,7 @@ from clicktide_core.arrays.keys import NONE, mix
 from clicktide_core.arrays.state import State
 from clicktide_core.events import CLICK, COPY, ITEM, LATE, Events
 from clicktide_core.stream.messages import UNKNOWN, Mark, ShardBatch
+from clicktide_core.stream.seen import Seen
 from clicktide_core.stream.windows import StreamSettings, millis
 
 MEDIAN_OF = 31  # a burst of up to 15 wild times cannot move the clock
@@ -14,8 +15,11 @@ FEWEST_TIMES = 3  # the least from which a median can leave one wild time out
 
 
 class Intake:
-    def __init__(self, settings: StreamSettings, source: str) -> None:
+    """Events that are `seen` are in the state that the app started from, and are left out."""
+
+    def __init__(self, settings: StreamSettings, source: str, seen: Seen | None = None) -> None:
         self._settings = settings
+        self._seen = seen
         self._source = source
         self._clock = UNKNOWN
         self._recent: Ints = np.zeros(0, np.int64)
@@ -43,6 +47,8 @@ class Intake:
             self._busy_at = wall
         self._clock = _flag_late(events.rows, times, self._clock, millis(self._settings.lateness))
         self._recent = times[-MEDIAN_OF:]
+        if self._seen and (covered := self._seen.covers(events.rows)).any():
+            events = events[~covered].compact()
         self.records += len(events) + rejected
         mark = Mark(
             source=self._source,
@@ -58,7 +64,7 @@ class Intake:
         return route(events, mark, rejected, self._settings.shards)
 
     def snapshot(self) -> State:
-        """Plain JSON values, few enough to ride in an offset's metadata."""
+        """Plain JSON values, few enough to write at every commit."""
         return {
             "clock": self._clock,
             "recent": self._recent.tolist(),

@@ -1,5 +1,6 @@
 """What the stages send each other, and its bytes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,6 +8,9 @@ import msgspec
 
 from clicktide_core.arrays.state import pack, unpack
 from clicktide_core.events import Events
+
+# Raise it with any change to these messages' bytes, the dtypes of `Events` among them.
+FORMAT = 1
 
 UNKNOWN = -1  # a clock that has not started
 FOREVER = 1 << 59  # a time after every event
@@ -62,6 +66,17 @@ class ShardBatch:
 class LearnerBatch:
     progress: Progress
     events: Events
+
+    @classmethod
+    def merged(cls, batches: Sequence[Self]) -> Self:
+        """One shard's consecutive batches as one, which costs the learner a single step."""
+        progress = msgspec.structs.replace(
+            batches[-1].progress,
+            orphan_times=[time for each in batches for time in each.progress.orphan_times],
+            orphan_changes=[change for each in batches for change in each.progress.orphan_changes],
+        )
+        parts = [each.events for each in batches if len(each.events)] or [batches[-1].events]
+        return cls(progress, parts[0] if len(parts) == 1 else Events.concat(parts))
 
     def to_bytes(self) -> bytes:
         return pack({"progress": self.progress, **self.events.to_state()})

@@ -10,16 +10,12 @@ from clicktide_core.arrays.state import State, StateMismatchError
 from clicktide_core.events import Events
 from clicktide_core.stream.intake import route
 from clicktide_core.stream.learner import Learner
-from clicktide_core.stream.messages import END, UNKNOWN, Mark
+from clicktide_core.stream.messages import END, Mark
+from clicktide_core.stream.seen import Seen
 from clicktide_core.stream.settings import PipelineSettings
 from clicktide_core.stream.shard import Shard
 
 SOURCE = "log"
-
-
-def sorted_mark(clock: int) -> Mark:
-    """The mark of a lone, sorted source, which has sent every event before `clock`."""
-    return Mark(SOURCE, (SOURCE,), clock)
 
 
 class Pipeline:
@@ -30,13 +26,18 @@ class Pipeline:
     ) -> None:
         self.shards = [Shard(settings, number) for number in range(settings.shards)]
         self.learner = Learner(settings)
-        self.last_event = UNKNOWN
+        self._seen = Seen()
+        self._records = 0
         self._on_triplets = on_triplets
+
+    @property
+    def last_event(self) -> int:
+        return self._seen.last_event
 
     def feed(self, events: Events, rejected: int = 0) -> Ints:
         """Take the next sorted batch. Returns the origins of any events that were late."""
-        if len(events):
-            self.last_event = max(self.last_event, int(events.rows["ts"][-1]))
+        self._seen.add(events.rows)
+        self._records += len(events) + rejected
         return self._step(events, self.last_event, rejected)
 
     def flush(self) -> None:
@@ -48,7 +49,8 @@ class Pipeline:
         self._step(Events(), END)
 
     def _step(self, events: Events, clock: int, rejected: int = 0) -> Ints:
-        batches = route(events, sorted_mark(clock), rejected, len(self.shards))
+        mark = Mark(SOURCE, (SOURCE,), clock, records=self._records)
+        batches = route(events, mark, rejected, len(self.shards))
         late = []
         for shard, batch in zip(self.shards, batches, strict=True):
             output = shard.step(batch)
@@ -62,7 +64,8 @@ class Pipeline:
         return {
             "shards": [shard.snapshot() for shard in self.shards],
             "learner": self.learner.snapshot(),
-            "last_event": self.last_event,
+            "seen": self._seen.snapshot(),
+            "records": self._records,
         }
 
     def restore(self, state: State) -> None:
@@ -73,4 +76,5 @@ class Pipeline:
         for shard, shard_state in zip(self.shards, state["shards"], strict=True):
             shard.restore(shard_state)
         self.learner.restore(state["learner"])
-        self.last_event = state["last_event"]
+        self._seen.restore(state["seen"])
+        self._records = state["records"]

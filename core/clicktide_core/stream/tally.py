@@ -29,13 +29,19 @@ class Tally:
         self._shards = settings.shards
         self._quiet_after = millis(settings.quiet_after)
         self._latest: dict[int, Progress] = {}
+        # Of every source there has been, since the counts keep the records of former ones.
+        self._positions: dict[str, tuple[int, int]] = {}
         self._orphans = 0
         self._orphans_to_come: Ints = np.zeros((2, 0), np.int64)  # times and changes
 
     def observe(self, progress: Progress) -> None:
         self._latest[progress.shard] = msgspec.structs.replace(
-            progress, orphan_times=[], orphan_changes=[]
+            progress, positions={}, orphan_times=[], orphan_changes=[]
         )
+        for source, position in progress.positions.items():
+            known = self._positions.setdefault(source, position)
+            if position[::-1] > known[::-1]:  # records rise even where a topic was made anew
+                self._positions[source] = position
         # Two shards' changes for one click cancel, so they wait until every shard is past them.
         new = np.array([progress.orphan_times, progress.orphan_changes], np.int64)
         waiting = np.concatenate([self._orphans_to_come, new], axis=1)
@@ -77,25 +83,19 @@ class Tally:
     @property
     def offsets(self) -> dict[str, int]:
         """Each source's next offset, as the shard that is furthest on has heard it."""
-        return {source: offset for source, (offset, _) in self._positions().items()}
+        return {source: offset for source, (offset, _) in self._positions.items()}
 
     @property
     def in_flight(self) -> int:
         """The records before `offsets` that have yet to reach the counts."""
         totals = self.totals
-        taken = sum(records for _, records in self._positions().values())
+        taken = sum(records for _, records in self._positions.values())
         return max(taken - sum(totals[fate] for fate in _FATES), 0)
-
-    def _positions(self) -> dict[str, tuple[int, int]]:
-        positions: dict[str, tuple[int, int]] = {}
-        for shard in self._latest.values():
-            for source, position in shard.positions.items():
-                positions[source] = max(position, positions.get(source, position))
-        return positions
 
     def snapshot(self) -> State:
         return {
             "latest": msgspec.to_builtins(list(self._latest.values())),
+            "positions": dict(self._positions),
             "orphans": self._orphans,
             "orphans_to_come": self._orphans_to_come.copy(),
         }
@@ -104,4 +104,5 @@ class Tally:
         self._latest = {
             each.shard: each for each in msgspec.convert(state["latest"], list[Progress])
         }
+        self._positions = msgspec.convert(state["positions"], dict[str, tuple[int, int]])
         self._orphans, self._orphans_to_come = state["orphans"], state["orphans_to_come"].copy()

@@ -13,8 +13,13 @@ from aiokafka import TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
 from clicktide import snapshots
+from clicktide.errors import UserError
 from clicktide.kafka.cluster import Cluster, name_of
 from clicktide_core.arrays.state import State
+
+
+class TrimmedError(UserError):
+    """A topic no longer holds records that are needed. A newer snapshot may do without them."""
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -24,6 +29,7 @@ class Manifest(msgspec.Struct, frozen=True):
     start: int
     stop: int
     inbox_offset: int  # the state includes every record before this
+    size: int  # in bytes
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
@@ -50,15 +56,17 @@ class SnapshotStore:
         key = uuid.uuid4().hex
         topic, number = self._partition
         chunks = snapshots.to_chunks(state)
-        offsets = []
+        offsets, size = [], 0
         async with self._cluster.producer() as producer:
             while chunk := await asyncio.to_thread(next, chunks, b""):
                 async with asyncio.timeout(self._cluster.timeout):
                     sent = await producer.send_and_wait(topic, chunk, key.encode(), number)
                 offsets.append(sent.offset)
-        return Manifest(key, offsets[0], offsets[-1] + 1, inbox_offset)
+                size += len(chunk)
+        return Manifest(key, offsets[0], offsets[-1] + 1, inbox_offset, size)
 
     async def read(self, manifest: Manifest) -> State:
+        name = f"the snapshot in {name_of(self._partition)}"
         try:
             chunks = [
                 record.value
@@ -69,9 +77,10 @@ class SnapshotStore:
                 if record.key == manifest.key.encode()
             ]
         except OffsetOutOfRangeError:
-            chunks = []
-        name = f"the snapshot in {name_of(self._partition)}"
-        return await asyncio.to_thread(snapshots.from_chunks, chunks, name)
+            raise TrimmedError(f"{name} is damaged: its records have been deleted") from None
+        chunks.reverse()  # so that each is freed as it is taken
+        taken = (chunks.pop() for _ in range(len(chunks)))
+        return await asyncio.to_thread(snapshots.from_chunks, taken, name)
 
     async def trim(self, manifest: Manifest) -> None:
         """Delete what is older than this snapshot."""

@@ -8,8 +8,10 @@ from typing import Any, Self, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from clicktide.errors import UserError
+from clicktide.kafka import security
 from clicktide.kafka.topics import LARGEST_RECORD, Layout, Topics
 from clicktide.settings import Settings
 
@@ -50,6 +52,7 @@ class Cluster:
             "bootstrap_servers": self.servers,
             "client_id": settings.app,
             "request_timeout_ms": int(self.timeout * 1000),
+            **security.client_options(settings.kafka),
         }
 
     async def __aenter__(self) -> Self:
@@ -58,7 +61,8 @@ class Cluster:
             await self._admin.start()
         except TROUBLE:
             await self._admin.close()
-            raise UnreachableError(f"cannot reach Kafka at {self.settings.broker}") from None
+            why = await security.diagnose(self.servers[0], self.settings.kafka)
+            raise UnreachableError(f"cannot reach Kafka at {self.settings.broker}: {why}") from None
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -73,6 +77,33 @@ class Cluster:
             if topic["topic"] in wanted
             for partition in topic["partitions"]
         )
+
+    async def broker_count(self) -> int:
+        return len((await self._admin.describe_cluster())["brokers"])
+
+    async def is_reachable(self, within: float) -> bool:
+        try:
+            await asyncio.wait_for(self._admin.describe_topics([]), within)
+        except TROUBLE:
+            return False
+        return True
+
+    async def replication(self) -> dict[str, int]:
+        """By topic, the fewest copies that one of its partitions has."""
+        return {
+            topic["topic"]: min((len(each["replicas"]) for each in topic["partitions"]), default=0)
+            for topic in await self._admin.describe_topics()
+        }
+
+    async def configs(self, topics: Iterable[str]) -> dict[str, dict[str, str]]:
+        """The settings of those topics that this client is allowed to describe."""
+        resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in topics]
+        return {
+            name: {entry[0]: entry[1] for entry in entries}
+            for response in await self._admin.describe_configs(resources)
+            for code, _, _, name, entries in response.resources
+            if not code
+        }
 
     async def create(self, layouts: Mapping[str, Layout]) -> None:
         """Create the topics that are missing, and wait until the cluster shows them."""

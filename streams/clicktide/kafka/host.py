@@ -16,6 +16,7 @@ from contextlib import suppress
 import msgspec
 from aiokafka import TopicPartition
 
+from clicktide.kafka import metrics
 from clicktide.kafka.checkpoints import Checkpoint, read_checkpoint
 from clicktide.kafka.cluster import TROUBLE, Cluster, name_of
 from clicktide.kafka.feed import Feed
@@ -24,35 +25,43 @@ from clicktide.kafka.stage import Record, Stage
 log = logging.getLogger(__name__)
 
 GROUP_OFFSET_EVERY = 5.0  # seconds; only tools that watch lag read it
+WAIT_FOR_ROOM = 0.5
 
 
 class Host:
     def __init__(self, cluster: Cluster, partition: TopicPartition, stage: Stage) -> None:
         self._cluster = cluster
         self._partition = partition
-        self._stage = stage
+        self.stage = stage
+        self.offset: int | None = None  # the committed one, once the stage has recovered
+        self.is_waiting = False
         self._producer = cluster.producer(
             transactional_id=f"{cluster.settings.app}:{name_of(partition)}",
             transaction_timeout_ms=int(cluster.timeout * 1000),
         )
+        self._group_offset: int | None = None
         self._group_offset_due = 0.0
         self._feed: Feed | None = None
         self._is_stopping = False
 
     async def run(self, feeds: dict[TopicPartition, Feed]) -> None:
         """Until `stop`, an error or cancellation. While it works, its feed is in `feeds`."""
+        started, name = time.monotonic(), name_of(self._partition)
         try:
             async with asyncio.timeout(self._cluster.timeout):
                 await self._producer.start()
             checkpoint = await read_checkpoint(self._cluster, self._partition)
-            offset = await self._stage.recover(checkpoint)
-            log.info("%s is at offset %d", name_of(self._partition), offset)
+            self.offset = offset = await self.stage.recover(checkpoint)
+            seconds = round(time.monotonic() - started, 2)
+            metrics.RECOVERY.labels(self.stage.name).observe(seconds)
+            fields = {"partition": name, "offset": offset, "seconds": seconds}
+            log.info("%s is at offset %d", name, offset, extra=fields)
             self._feed = feeds[self._partition] = Feed(self._partition, offset)
             await self._work(self._feed, offset)
         finally:
             if feeds.get(self._partition) is self._feed:
                 feeds.pop(self._partition, None)
-            self._stage.close()
+            self.stage.close()
             with suppress(*TROUBLE):
                 await asyncio.wait_for(self._producer.stop(), 2)
 
@@ -71,23 +80,32 @@ class Host:
                 # Input partitions commit on one beat of the wall clock. The later stages then get
                 # their work in bursts, and pass each on at once.
                 next_at = asyncio.get_running_loop().time() + beat - time.time() % beat
-            records, offset = await self._stage.step(batch), batch.end
+            records, offset = await self.stage.step(batch), batch.end
             if records or batch.values:
-                await self._stage.committed(await self._commit(records, offset))
-        await self._commit(await self._stage.finish(), offset)
+                checkpoint = await self._commit(records, offset)
+                metrics.RECORDS.labels(self.stage.name).inc(len(batch.values))
+                await self.stage.committed(checkpoint)
+            while not self._is_stopping and await self.stage.must_wait():
+                self.is_waiting = True
+                await asyncio.sleep(WAIT_FOR_ROOM)
+            self.is_waiting = False
+        await self._commit(await self.stage.finish(), offset)
 
     async def _commit(self, records: list[Record], offset: int) -> Checkpoint:
-        checkpoint = self._stage.checkpoint(offset)
+        checkpoint = self.stage.checkpoint(offset)
         key = name_of(self._partition).encode()
         own = Record(self._cluster.topics.checkpoints, msgspec.json.encode(checkpoint), key)
-        producer = self._producer
+        producer, started = self._producer, time.monotonic()
         # aiokafka never times a transactional send out, and would commit after one that failed.
         async with asyncio.timeout(self._cluster.timeout):
             await producer.begin_transaction()
             await asyncio.gather(*[await producer.send(*record) for record in (*records, own)])
-            if self._is_stopping or time.monotonic() >= self._group_offset_due:
-                self._group_offset_due = time.monotonic() + GROUP_OFFSET_EVERY
+            is_due = self._is_stopping or started >= self._group_offset_due
+            if is_due and offset != self._group_offset:
+                self._group_offset, self._group_offset_due = offset, started + GROUP_OFFSET_EVERY
                 group = self._cluster.settings.app
                 await producer.send_offsets_to_transaction({self._partition: offset}, group)
             await producer.commit_transaction()
+        self.offset = offset
+        metrics.COMMITS.labels(self.stage.name).observe(time.monotonic() - started)
         return checkpoint

@@ -1,14 +1,17 @@
 """Messages between stages, cut into records that fit Kafka's limit.
 
-Several writers share an inbox, so a record says whose it is and whether more parts follow. A
-message's parts are committed together and in order.
+Several writers share an inbox, so a record says, after its format, whose it is and whether more
+parts follow. A message's parts are committed together and in order.
 """
 
 from collections.abc import Iterable, Iterator
 
+from clicktide.errors import UserError
 from clicktide_core.arrays.state import State
+from clicktide_core.stream.messages import FORMAT
 
 PART_BYTES = 512 * 1024
+_PREFIX = f"{FORMAT} ".encode()
 _LAST, _MORE = b".", b"+"
 
 
@@ -16,7 +19,7 @@ def split(writer: str, message: bytes) -> Iterator[bytes]:
     for start in range(0, len(message), PART_BYTES):
         stop = start + PART_BYTES
         flag = _MORE if stop < len(message) else _LAST
-        yield b"".join([writer.encode(), b"\n", flag, memoryview(message)[start:stop]])
+        yield b"".join([_PREFIX, writer.encode(), b"\n", flag, memoryview(message)[start:stop]])
 
 
 class Assembler:
@@ -25,8 +28,13 @@ class Assembler:
 
     def messages(self, records: Iterable[bytes]) -> Iterator[bytes]:
         for record in records:
+            if not record.startswith(_PREFIX):
+                raise UserError(
+                    f"an internal topic holds a record that is not in format {FORMAT}: it is from "
+                    "another program, or from a version of Clicktide that this one cannot work with"
+                )
             cut = record.index(b"\n")
-            writer, flag = record[:cut].decode(), record[cut + 1 : cut + 2]
+            writer, flag = record[len(_PREFIX) : cut].decode(), record[cut + 1 : cut + 2]
             self._unfinished.setdefault(writer, []).append(record[cut + 2 :])
             if flag == _LAST:
                 yield b"".join(self._unfinished.pop(writer))

@@ -1,7 +1,10 @@
 """Settings of the worker and its topics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
+
+SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+LOG_FORMATS = ("auto", "json", "text")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,30 @@ class KafkaSettings:
     max_ahead: int = 500_000
     # Go on where Kafka's retention has deleted input that was never read, instead of stopping.
     skip_deleted_input: bool = False
+    # Make `topics` the input of an app that had others. Workers with the former list then stop.
+    change_topics: bool = False
+
+    # By default, TLS is on as soon as a certificate or SASL is set. It always checks host names.
+    tls: bool | None = None
+    # The authorities to trust, as a PEM file. By default, the system's.
+    tls_ca: str | None = None
+    # The client's own certificate, as a PEM file, where the broker asks for one.
+    tls_cert: str | None = None
+    # Its private key, unless that is in the same file.
+    tls_key: str | None = None
+    # The password of that key, if it has one.
+    tls_key_password: str | None = field(default=None, repr=False)
+    # PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
+    sasl_mechanism: str | None = None
+    # The SASL user.
+    sasl_username: str | None = None
+    # Give it as a variable or in a file: other users of the machine can see a command line.
+    sasl_password: str | None = field(default=None, repr=False)
+
+    @property
+    def uses_tls(self) -> bool:
+        implied = bool(self.tls_ca or self.tls_cert or self.sasl_mechanism)
+        return implied if self.tls is None else self.tls
 
     def __post_init__(self) -> None:
         if self.partitions < 1:
@@ -37,3 +64,30 @@ class KafkaSettings:
         for name in ("commit_every", "snapshot_every", "session_timeout", "timeout"):
             if getattr(self, name) <= timedelta(0):
                 raise ValueError(f"{name} must be above 0")
+        sasl = self.sasl_mechanism, self.sasl_username, self.sasl_password
+        if any(sasl) and not all(sasl):
+            raise ValueError("SASL needs all of sasl_mechanism, sasl_username and sasl_password")
+        if self.sasl_mechanism and self.sasl_mechanism not in SASL_MECHANISMS:
+            raise ValueError(f"sasl_mechanism is one of {', '.join(SASL_MECHANISMS)}")
+        if self.tls_key and not self.tls_cert:
+            raise ValueError("tls_key needs tls_cert")
+        if self.tls is False and (self.tls_ca or self.tls_cert):
+            raise ValueError("tls is off, so tls_ca and tls_cert would not be used")
+
+
+@dataclass(frozen=True)
+class MonitorSettings:
+    # Where a worker serves /metrics, /healthz and /readyz. With no port, it does not listen.
+    port: int | None = None
+    # The address to listen on. Those routes show no event, id or secret, and ask for no token.
+    host: str = "127.0.0.1"
+    # json, text, or auto: text on a terminal, and JSON elsewhere.
+    log_format: str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.port is not None and not 0 <= self.port <= 65535:
+            raise ValueError("port must be from 0 to 65535")
+        if not self.host:
+            raise ValueError("host must not be empty")
+        if self.log_format not in LOG_FORMATS:
+            raise ValueError(f"log_format is one of {', '.join(LOG_FORMATS)}")

@@ -2,9 +2,9 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from clicktide.kafka.checkpoints import Checkpoint
 from clicktide.kafka.feed import Batch
@@ -26,8 +26,18 @@ class Record(NamedTuple):
     partition: int = 0
 
 
+class Reading(NamedTuple):
+    """A value of one of the metrics that `kafka.metrics` lists."""
+
+    metric: str
+    value: float
+    labels: Mapping[str, str] = {}
+
+
 class Stage(ABC):
     """One partition's share of the pipeline."""
+
+    name: ClassVar[str]
 
     @abstractmethod
     async def recover(self, checkpoint: Checkpoint | None) -> int:
@@ -42,8 +52,15 @@ class Stage(ABC):
         """What to commit with the outputs so far."""
 
     @abstractmethod
-    async def committed(self, checkpoint: Checkpoint) -> None:
+    def readings(self) -> Iterator[Reading]:
+        """For /metrics. It runs beside a step, so must not touch the state."""
+
+    async def committed(self, checkpoint: Checkpoint) -> None:  # noqa: B027
         """Called after each commit. The next step waits for it."""
+
+    async def must_wait(self) -> bool:
+        """Whether the later stages have enough of this one's work for now."""
+        return False
 
     async def finish(self) -> list[Record]:
         """The outputs of a clean stop's last commit."""

@@ -1,6 +1,7 @@
 """An app's topics: their names, and how each is kept."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from clicktide.errors import UserError
@@ -8,12 +9,12 @@ from clicktide.settings import Settings
 
 LARGEST_RECORD = 8 << 20
 
-_OUTPUT = {"max.message.bytes": str(LARGEST_RECORD)}
+_OUTPUT = {"cleanup.policy": "delete", "max.message.bytes": str(LARGEST_RECORD)}
 # Rolled often, because the cleaner leaves the newest segment alone.
 _COMPACTED = {**_OUTPUT, "cleanup.policy": "compact", "segment.ms": "600000"}
 # Never expired. The stage that owns one trims it behind its snapshots.
 _TRIMMED = {
-    "cleanup.policy": "delete",
+    **_OUTPUT,
     "retention.ms": "-1",
     "retention.bytes": "-1",
     "segment.bytes": str(128 << 20),
@@ -24,6 +25,14 @@ _TRIMMED = {
 class Layout:
     partitions: int
     config: dict[str, str]
+
+    def misfits(self, config: Mapping[str, str]) -> list[str]:
+        """As NAME=VALUE, what an existing topic needs so as to neither lose nor refuse records."""
+        exact = self.config.keys() & {"cleanup.policy", "retention.ms", "retention.bytes"}
+        wrong = [name for name in sorted(exact) if config[name] != self.config[name]]
+        if int(config["max.message.bytes"]) < int(self.config["max.message.bytes"]):
+            wrong.append("max.message.bytes")
+        return [f"{name}={self.config[name]}" for name in wrong]
 
 
 class Topics:
@@ -39,10 +48,18 @@ class Topics:
         )
         self.stats, self.alerts = f"{app}.stats", f"{app}.alerts"
         self.shard_inbox, self.learner_inbox = f"{app}.shard-inbox", f"{app}.learner-inbox"
-        self.checkpoints = f"{app}.checkpoints"
+        self.charter, self.checkpoints = f"{app}.charter", f"{app}.checkpoints"
         self.snapshots_of = {
             self.shard_inbox: f"{app}.shard-snapshots",
             self.learner_inbox: f"{app}.learner-snapshots",
+        }
+        self.internal = {
+            self.charter: Layout(1, _TRIMMED),
+            self.checkpoints: Layout(1, _COMPACTED),
+            self.shard_inbox: Layout(settings.shards, _TRIMMED),
+            self.learner_inbox: Layout(1, _TRIMMED),
+            self.snapshots_of[self.shard_inbox]: Layout(settings.shards, _TRIMMED),
+            self.snapshots_of[self.learner_inbox]: Layout(1, _TRIMMED),
         }
         self.own = {
             self.triplets: Layout(settings.shards, _OUTPUT),
@@ -53,11 +70,7 @@ class Topics:
             self.relevance: Layout(1, _COMPACTED),
             # An hour of history, and the last record for ever, which `status` reads.
             self.stats: Layout(1, {**_COMPACTED, "min.compaction.lag.ms": "3600000"}),
-            self.checkpoints: Layout(1, _COMPACTED),
-            self.shard_inbox: Layout(settings.shards, _TRIMMED),
-            self.learner_inbox: Layout(1, _TRIMMED),
-            self.snapshots_of[self.shard_inbox]: Layout(settings.shards, _TRIMMED),
-            self.snapshots_of[self.learner_inbox]: Layout(1, _TRIMMED),
+            **self.internal,
         }
         for name in (*self.own, *self.inputs):
             if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):

@@ -19,6 +19,7 @@ from faust.app import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, Message
 
+from clicktide.kafka.assignor import StickyAssignor
 from clicktide.kafka.feed import Batch, Feed
 
 IDLE_WAIT = 0.5  # for records, in seconds
@@ -37,6 +38,7 @@ class BatchThread(driver.AIOKafkaConsumerThread):
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"
         consumer._fetch_max_wait_ms = 250
+        consumer._partition_assignment_strategy = [cast(BatchApp, self.app).sticky_assignor]
         return consumer
 
     async def fetch(self, positions: Mapping[TopicPartition, int], wait: float) -> list[Batch]:
@@ -174,6 +176,7 @@ class WithoutProducer(BootStrategy):
 
 class BatchApp(faust.App):
     BootStrategy = WithoutProducer
+    sticky_assignor: StickyAssignor
 
     def _new_transport(self) -> BatchTransport:
         return BatchTransport(self.conf.broker_consumer, self)

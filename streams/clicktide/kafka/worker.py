@@ -4,19 +4,27 @@ import asyncio
 import logging
 import signal
 import time
-from collections.abc import AsyncIterable, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any, cast
 
+import faust
+from aiohttp import web
 from aiokafka import TopicPartition
 from faust.types import TP
 
+from clicktide import monitoring
 from clicktide.errors import UserError
+from clicktide.kafka import metrics
+from clicktide.kafka.assignor import StickyAssignor
+from clicktide.kafka.charter import Charter, read_charter
 from clicktide.kafka.cluster import TROUBLE, Cluster, UnreachableError, name_of
 from clicktide.kafka.feed import Batch
+from clicktide.kafka.founding import Start, check_inputs, prepare
 from clicktide.kafka.host import Host
-from clicktide.kafka.stage import Stage
-from clicktide.kafka.stages.intake import IntakeStage, Start, record_start
+from clicktide.kafka.stage import Reading, Stage
+from clicktide.kafka.stages.intake import IntakeStage
 from clicktide.kafka.stages.learner import LearnerStage
 from clicktide.kafka.stages.shard import ShardStage
 from clicktide.kafka.transport import BatchApp, BatchConsumer, BatchSchema
@@ -26,40 +34,85 @@ log = logging.getLogger(__name__)
 
 STOP_WITHIN = 5.0  # seconds, for the hosts and then again for Faust
 RETRY_AFTER = 2.0
+WATCH_EVERY = 5.0  # seconds between looks at the broker, and how long it has to answer
 
 
-async def run_worker(settings: Settings, start: Start = "earliest") -> None:
+async def run_worker(
+    settings: Settings, start: Start = "earliest", warm_start: Path | None = None
+) -> None:
     """Work until SIGINT or SIGTERM."""
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    while not stop.is_set():
-        try:
-            async with Cluster(settings) as cluster:
-                await _prepare(cluster, start)
-                await Worker(cluster).run(stop)
-        except UnreachableError as error:
-            log.warning("%s; trying again", error)
-        except TROUBLE as error:
-            log.warning("Kafka at %s failed: %r; trying again", settings.broker, error)
-        await _wait(stop, RETRY_AFTER)
+    worker: Worker | None = None
+    problem = "connecting to Kafka"
+
+    async def work() -> None:
+        nonlocal worker, problem
+        while not stop.is_set():
+            try:
+                async with Cluster(settings) as cluster:
+                    worker = Worker(cluster, await prepare(cluster, start, warm_start))
+                    await worker.run(stop)
+                    return
+            except UnreachableError as error:
+                problem = str(error)
+            except TROUBLE as error:
+                problem = f"Kafka at {settings.broker} failed: {error!r}"
+            worker = None
+            log.warning("%s; trying again", problem)
+            await _wait(stop, RETRY_AFTER)
+
+    async with _listening(
+        settings,
+        ready=lambda: worker.problem() if worker else problem,
+        read=lambda: worker.readings() if worker else [Reading("broker_reachable", 0)],
+    ):
+        working, stopped = asyncio.create_task(work()), asyncio.create_task(stop.wait())
+        await asyncio.wait([working, stopped], return_when=asyncio.FIRST_COMPLETED)
+        if not worker:
+            working.cancel()  # it has nothing to commit, and may be waiting for a silent broker
+        with suppress(asyncio.CancelledError):
+            await working
+    log.info("stopped")
 
 
-async def _prepare(cluster: Cluster, start: Start) -> None:
-    shards = len(await cluster.partitions([cluster.topics.shard_inbox]))
-    if shards not in (0, cluster.settings.shards):
-        raise UserError(
-            f"the app {cluster.settings.app!r} was created with shards = {shards}, not "
-            f"{cluster.settings.shards}; go back to that setting, or start a new --app"
-        )
-    await cluster.create(cluster.topics.own)
-    await cluster.create_inputs()
-    await record_start(cluster, start)
+@asynccontextmanager
+async def _listening(
+    settings: Settings, ready: monitoring.Probe, read: Callable[[], Iterable[Reading]]
+) -> AsyncIterator[None]:
+    host, port = settings.monitor.host, settings.monitor.port
+    app = web.Application()
+    monitoring.add_routes(app, metrics.worker_registry(read), ready=ready)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        if port is not None:
+            try:
+                await web.TCPSite(runner, host, port).start()
+            except OSError as error:
+                raise UserError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+            log.info("metrics and probes are on http://%s:%d", host, runner.addresses[0][1])
+        yield
+    finally:
+        await runner.cleanup()
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:
     with suppress(TimeoutError):
         await asyncio.wait_for(event.wait(), seconds)
+
+
+def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentials | None:
+    settings, tls = cluster.settings.kafka, cluster.connection.get("ssl_context")
+    if settings.sasl_mechanism:
+        return faust.SASLCredentials(
+            username=settings.sasl_username,
+            password=settings.sasl_password,
+            mechanism=settings.sasl_mechanism,
+            ssl_context=tls,
+        )
+    return faust.SSLCredentials(tls) if tls else None
 
 
 def _build_app(cluster: Cluster) -> BatchApp:
@@ -69,6 +122,7 @@ def _build_app(cluster: Cluster) -> BatchApp:
         broker=[f"kafka://{server}" for server in cluster.servers],
         loop=asyncio.get_running_loop(),
         broker_client_id=cluster.settings.app,
+        broker_credentials=_credentials(cluster),
         broker_session_timeout=session,
         broker_heartbeat_interval=session / 6,
         broker_request_timeout=max(cluster.timeout, session) + 5,
@@ -84,6 +138,7 @@ def _build_app(cluster: Cluster) -> BatchApp:
         topic_disable_leader=True,
         web_enabled=False,
     )
+    app.sticky_assignor = StickyAssignor(cluster.topics)
 
     async def deliver(batches: AsyncIterable[Batch]) -> None:
         async for batch in batches:
@@ -101,28 +156,58 @@ def _build_app(cluster: Cluster) -> BatchApp:
 
 
 class Worker:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, charter: Charter) -> None:
         self._cluster = cluster
+        self._charter = charter
         self._app = _build_app(cluster)
         self._app.on_partitions_assigned.connect(cast(Any, self._on_assigned))
         self._consumer = cast(BatchConsumer, self._app.consumer)
         self._hosts: dict[TopicPartition, tuple[Host, asyncio.Task[None]]] = {}
         self._roster: tuple[str, ...] = ()
         self._must_rejoin = False
+        self._is_reachable = True
+        self._ends: dict[TopicPartition, int] = {}
+        self._failure: UserError | None = None
+
+    def problem(self) -> str | None:
+        """Why it is not ready. One that has joined and has no partition is a ready standby."""
+        if not self._is_reachable:
+            return f"cannot reach Kafka at {self._cluster.settings.broker}"
+        if not self._roster:
+            return "joining the group"
+        behind = [name_of(each) for each, (host, _) in self._hosts.items() if host.offset is None]
+        return f"recovering {', '.join(sorted(behind))}" if behind else None
+
+    def readings(self) -> Iterator[Reading]:
+        yield Reading("broker_reachable", self._is_reachable)
+        for partition, (host, _) in self._hosts.items():
+            labels = {"stage": host.stage.name, "partition": name_of(partition)}
+            yield Reading("recovering", host.offset is None, labels)
+            yield Reading("paused", host.is_waiting, labels)
+            if host.offset is not None and partition in self._ends:
+                yield Reading("lag_records", max(self._ends[partition] - host.offset, 0), labels)
+            for each in host.stage.readings():
+                yield each._replace(labels={**labels, **each.labels})
 
     async def run(self, stop: asyncio.Event) -> None:
         starting = asyncio.create_task(self._app.start())
+        watching = asyncio.create_task(self._watch())
         try:
             while not stop.is_set():
-                if starting.done():
-                    starting.result()
+                for task in (starting, watching):
+                    if task.done():
+                        task.result()
                 await self._supervise()
                 await _wait(stop, 1)
-            for host, _ in self._hosts.values():
+            log.info("stopping")
+            for host, task in self._hosts.values():
                 host.stop()
+                if host.offset is None:
+                    task.cancel()
             await self._hosts_done()
         finally:
             starting.cancel()
+            watching.cancel()
             for _, task in self._hosts.values():
                 task.cancel()
             await self._hosts_done()
@@ -133,7 +218,9 @@ class Worker:
             await asyncio.wait(tasks, timeout=STOP_WITHIN)
 
     async def _supervise(self) -> None:
-        """Faust can crash or hang and leave the process alive, so both are looked for here."""
+        """Faust can crash and leave the process alive, so that is looked for here."""
+        if self._failure:
+            raise self._failure
         if self._app.crashed:
             raise UserError(f"the Kafka consumer failed: {self._app.crash_reason!r}")
         for partition, (_, task) in list(self._hosts.items()):
@@ -142,22 +229,34 @@ class Worker:
                 try:
                     task.result()
                 except TROUBLE as error:
-                    log.warning("giving up %s: %r", name_of(partition), error)
+                    name = name_of(partition)
+                    log.warning("giving up %s: %r", name, error, extra={"partition": name})
+                    metrics.GIVEN_UP.inc()
                     self._must_rejoin = True
         if self._must_rejoin:
             # Only the group may hand a partition back: a new producer would fence its next owner.
             self._must_rejoin = False
             await self._consumer.rejoin()
-        silence = time.monotonic() - self._consumer.polled_at
-        if silence > self._cluster.timeout:
-            try:
-                await self._cluster.partitions([])
-            except TROUBLE:
-                log.warning("cannot reach Kafka at %s; trying again", self._cluster.settings.broker)
+
+    async def _watch(self) -> None:
+        """The clients retry in silence, so this says when the broker is away. It reads lag too."""
+        broker = self._cluster.settings.broker
+        while True:
+            await asyncio.sleep(WATCH_EVERY)
+            was_reachable = self._is_reachable
+            self._is_reachable = await self._cluster.is_reachable(WATCH_EVERY)
+            if not self._is_reachable:
+                log.warning("cannot reach Kafka at %s; trying again", broker)
                 self._consumer.polled_at = time.monotonic()
-            else:
-                if silence > 4 * self._cluster.timeout:
-                    raise UserError(f"could not join the group for {silence:.0f} s")
+                continue
+            if not was_reachable:
+                log.info("Kafka at %s is back", broker)
+            if (silence := time.monotonic() - self._consumer.polled_at) > 4 * self._cluster.timeout:
+                raise UserError(f"could not join the group for {silence:.0f} s")
+            if self._cluster.settings.monitor.port is not None and self._hosts:
+                with suppress(*TROUBLE):
+                    spans = await self._cluster.spans(list(self._hosts))
+                    self._ends = {each: span.stop for each, span in spans.items()}
 
     async def _on_assigned(self, _app: object, assigned: Iterable[TP], **_: object) -> None:
         """A partition that stays keeps its host. Had it another owner meanwhile, a commit fails."""
@@ -165,18 +264,24 @@ class Worker:
         for partition in self._hosts.keys() - partitions:
             self._hosts.pop(partition)[1].cancel()
         try:
+            check_inputs(self._cluster, await read_charter(self._cluster) or self._charter)
             inputs = await self._cluster.partitions(self._cluster.topics.inputs)
         except TROUBLE:
             self._must_rejoin = True
             return
+        except UserError as error:
+            self._failure = error
+            return
         self._roster = tuple(map(name_of, inputs))
+        names = sorted(map(name_of, partitions))
+        log.info("assigned %s", ", ".join(names) or "nothing", extra={"partitions": names})
         for partition in partitions - self._hosts.keys():
             host = Host(self._cluster, partition, self._stage(partition))
             self._hosts[partition] = host, asyncio.create_task(host.run(self._consumer.feeds))
 
     def _stage(self, partition: TopicPartition) -> Stage:
         if partition.topic == self._cluster.topics.learner_inbox:
-            return LearnerStage(self._cluster)
+            return LearnerStage(self._cluster, self._charter)
         if partition.topic == self._cluster.topics.shard_inbox:
-            return ShardStage(self._cluster, partition.partition)
-        return IntakeStage(self._cluster, partition, lambda: self._roster)
+            return ShardStage(self._cluster, self._charter, partition.partition)
+        return IntakeStage(self._cluster, self._charter, partition, lambda: self._roster)

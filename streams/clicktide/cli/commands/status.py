@@ -17,7 +17,7 @@ def status(
     config: Config = None,
     set: Set = None,
 ) -> None:
-    """Show an app's counts, lag and segments, whether or not a worker is running."""
+    """Show an app's counts, lag, segments and alerts, whether or not a worker is running."""
     import msgspec
 
     from clicktide.kafka.cluster import with_cluster
@@ -50,3 +50,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         yield ""
     for segment in report["segments"]:
         yield f"{segment['share']:>4.0%}  {segment['name']}: {segment['description']}"
+    if report["alerts"]:
+        yield ""
+    for alert in report["alerts"]:
+        yield f"Alert: {alert['message']}"

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,7 +8,7 @@ from clicktide.cli.options import App, Broker, Config, Set
 from clicktide.errors import UserError
 
 if TYPE_CHECKING:
-    from clicktide.kafka.stages.intake import Start
+    from clicktide.kafka.founding import Start
 
 
 def worker(
@@ -25,30 +26,41 @@ def worker(
             help="Where a new app begins. TIME is ISO 8601, and goes by Kafka's record times.",
         ),
     ] = "earliest",
+    warm_start: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Begin a new app from what replay --save kept, and go on from its last event.",
+        ),
+    ] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Serve /metrics, /healthz and /readyz on 127.0.0.1:N."),
+    ] = None,
     config: Config = None,
     set: Set = None,
 ) -> None:
     """Process events from Kafka. Start more workers to share the load."""
     import asyncio
     import gc
-    import logging
+    import os
 
     from clicktide.settings import load_settings
 
-    settings = load_settings(config, set, {"broker": broker, "app": app, "kafka.topics": topic})
+    flags = {"broker": broker, "app": app, "kafka.topics": topic, "monitor.port": port}
+    settings = load_settings(config, set, flags)
     begin = _parse_start(start)
 
     from clicktide.kafka.worker import run_worker
+    from clicktide.monitoring import configure_logging
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
-    logging.getLogger("clicktide").setLevel(logging.INFO)
-    logging.getLogger("clicktide.kafka.transport").setLevel(logging.ERROR)  # Faust logs there
-    # It logs every retry. What it cannot put right reaches the worker as an error.
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    configure_logging(settings.monitor.log_format)
     # A fetch makes tens of thousands of objects that live for a moment and hold no cycles.
     gc.freeze()
     gc.set_threshold(200_000)
-    asyncio.run(run_worker(settings, begin))
+    asyncio.run(run_worker(settings, begin, warm_start))
+    # All is committed. A usual exit would wait for a kernel that is still compiling.
+    os._exit(0)
 
 
 def _parse_start(text: str) -> "Start":

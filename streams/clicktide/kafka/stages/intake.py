@@ -1,70 +1,59 @@
 """An input partition: decodes its records, and sends them on to the shards."""
 
-import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable
-from datetime import datetime
-from typing import Literal
+from collections.abc import Callable, Iterator
 
-import msgspec
 import numpy as np
 from aiokafka import TopicPartition
 
 from clicktide.errors import UserError
 from clicktide.kafka import inbox
+from clicktide.kafka.charter import Charter
 from clicktide.kafka.checkpoints import Checkpoint
 from clicktide.kafka.cluster import Cluster, name_of
 from clicktide.kafka.feed import Batch
-from clicktide.kafka.stage import Record, Stage, compute
+from clicktide.kafka.stage import Reading, Record, Stage, compute
 from clicktide.kafka.status import read_stats
 from clicktide.logs.decode import Decoder
 from clicktide.outputs.topics import rejection
 from clicktide_core.events import Events
 from clicktide_core.stream.intake import Intake
+from clicktide_core.stream.messages import UNKNOWN
+from clicktide_core.stream.windows import millis
 
 log = logging.getLogger(__name__)
 
-Start = Literal["earliest", "latest"] | datetime
 STEP_RECORDS = 16_384  # enough to spread a step's fixed cost, and few enough to stay in the cache
-_START_KEY = "start"
-
-
-async def record_start(cluster: Cluster, start: Start) -> None:
-    """Fix where a new app begins, for all its workers. Partitions added later are read whole."""
-    topic = cluster.topics.checkpoints
-    if start == "earliest" or await cluster.span(TopicPartition(topic, 0)):
-        return
-    partitions = await cluster.partitions(cluster.topics.inputs)
-    async with cluster.consumer() as consumer:
-        offsets = await consumer.end_offsets(partitions)
-        if isinstance(start, datetime):
-            times = dict.fromkeys(partitions, max(int(start.timestamp() * 1000), 0))
-            found = await consumer.offsets_for_times(times)
-            offsets |= {each: first.offset for each, first in found.items() if first}
-    value = msgspec.json.encode({name_of(each): offset for each, offset in offsets.items()})
-    async with cluster.producer() as producer:
-        await producer.send_and_wait(topic, value, _START_KEY.encode(), 0)
+IDLE_TICK = 3000  # milliseconds at most between the ticks of a partition that has long been quiet
 
 
 class IntakeStage(Stage):
+    name = "intake"
+
     def __init__(
-        self, cluster: Cluster, partition: TopicPartition, roster: Callable[[], tuple[str, ...]]
+        self,
+        cluster: Cluster,
+        charter: Charter,
+        partition: TopicPartition,
+        roster: Callable[[], tuple[str, ...]],
     ) -> None:
         self._cluster = cluster
         self._partition = partition
         self._source = name_of(partition)
+        self._first_offset = charter.starts.get(self._source, 0)
         self._roster = roster
-        self._intake = Intake(cluster.settings, self._source)
+        self._intake = Intake(cluster.settings, self._source, charter.seen_events())
         self._decoder = Decoder(cluster.settings.input)
         # The clock and the offsets of each batch that the learner is not known to have passed.
         self._ahead: deque[tuple[int, range]] = deque()
+        self._quiet_after = millis(cluster.settings.quiet_after)
+        self._busy_at = self._sent_at = 0
 
     async def recover(self, checkpoint: Checkpoint | None) -> int:
         span = await self._cluster.span(self._partition)
         if checkpoint is None:
-            starts = await self._cluster.latest(self._cluster.topics.checkpoints, _START_KEY)
-            return max(span.start, int(msgspec.json.decode(starts or "{}").get(self._source, 0)))
+            return max(span.start, self._first_offset)
         self._intake.restore(checkpoint.note)
         if span.start <= checkpoint.offset <= span.stop:
             return checkpoint.offset
@@ -78,12 +67,21 @@ class IntakeStage(Stage):
         return span.start
 
     async def step(self, batch: Batch) -> list[Record]:
-        if not batch.heard_at:
+        if not batch.heard_at or self._can_skip(batch):
             return []
+        self._sent_at = batch.heard_at
         records = await compute(self._outputs, batch, self._roster())
         if batch.values:
             self._ahead.append((self._intake.clock, range(batch.start, batch.end)))
         return records
+
+    def _can_skip(self, batch: Batch) -> bool:
+        """Once it has settled, a partition need only tick often enough not to count as silent."""
+        if batch.values or not batch.caught_up or not self._busy_at:
+            self._busy_at = batch.heard_at
+        is_settled = self._sent_at - self._busy_at > 2 * self._quiet_after
+        every = max(min(IDLE_TICK, self._quiet_after * 3 // 5), 1)
+        return is_settled and batch.heard_at // every == self._sent_at // every
 
     def _outputs(self, batch: Batch, roster: tuple[str, ...]) -> list[Record]:
         topics, records = self._cluster.topics, []
@@ -124,22 +122,24 @@ class IntakeStage(Stage):
     def checkpoint(self, offset: int) -> Checkpoint:
         return Checkpoint(offset, self._intake.snapshot())
 
-    async def committed(self, checkpoint: Checkpoint) -> None:
-        """Wait while too many of this partition's records are unread or held further on.
+    def readings(self) -> Iterator[Reading]:
+        if self._intake.clock != UNKNOWN:
+            yield Reading("watermark_seconds", self._intake.clock / 1000)
+
+    async def must_wait(self) -> bool:
+        """While too many of this partition's records are unread or held further on.
 
         The slowest source never waits for long: the learner's frontier rises to its clock.
         """
-        while self._is_far_ahead():
-            if stats := await read_stats(self._cluster):
-                progress = stats["progress"]
-                heard = progress["offsets"].get(self._source, 0)
-                self._ahead = deque(
-                    (clock, offsets)
-                    for clock, offsets in self._ahead
-                    if offsets.stop > heard or clock > progress["frontier"]
-                )
-            if self._is_far_ahead():
-                await asyncio.sleep(0.5)
+        if self._is_far_ahead() and (stats := await read_stats(self._cluster)):
+            progress = stats["progress"]
+            heard = progress["offsets"].get(self._source, 0)
+            self._ahead = deque(
+                (clock, offsets)
+                for clock, offsets in self._ahead
+                if offsets.stop > heard or clock > progress["frontier"]
+            )
+        return self._is_far_ahead()
 
     def _is_far_ahead(self) -> bool:
         ahead = self._ahead[-1][1].stop - self._ahead[0][1].start if self._ahead else 0
