@@ -14,21 +14,23 @@ from clicktide_core.arrays.keys import mix
 from clicktide_core.arrays.table import Table
 from clicktide_core.clickmodels.model import EmModel, Predictions
 from clicktide_core.clickmodels.pages import Pages
-from clicktide_core.clickmodels.priors import Chances
-from clicktide_core.clickmodels.slots import RANKS, Slots, is_clicked
+from clicktide_core.clickmodels.priors import PRIOR_CLICKS, Chances
+from clicktide_core.clickmodels.slots import RANKS, Slots, is_clicked, layouts
 from clicktide_core.clickmodels.ubm import NO_CLICK, cell_of, posteriors
 
 _COUNT = np.dtype([("pair", "i4"), ("cell", "i4"), ("clicks", "i4"), ("skips", "i4")])
 _PAGES_AT_ONCE = 20_000
-_CELL_WEIGHT = 4.0
+_CELL_CLICKS = 2.0  # the weight of a cell's prior
+_DISTANCES = 3  # from a click that have a prior of their own
+_HIGHEST_PRIOR = 0.99
 _NODES = np.linspace(-7, 5, 25)  # in standard deviations of the log-odds
 
 
 class Ubm(EmModel):
     """The user browsing model (Dupret and Piwowarski, 2008).
 
-    A look depends on the rank and on the distance to the nearest click above. The top slot counts
-    as always examined, so that relevance is the click rate that an item would have there.
+    A look depends on the rank and on the distance to the nearest click above. Clicks tell only
+    the product of the two, so looks are relative to the top slot, and relevance is the click rate that an item would have there.
     """
 
     name = "ubm"
@@ -36,11 +38,20 @@ class Ubm(EmModel):
 
     @property
     def examination(self) -> Floats:
-        """By layout, by rank from 0, and by `cell_of`'s column."""
-        table = self._examination.values.reshape(2, RANKS, self._columns).copy()
-        if not self._pyclick:
-            table[:, 0] = 1
-        return table
+        """Relative to the top slot: by layout, by rank from 0, and by `cell_of`'s column."""
+        table = self._table
+        return table / table[:, :1, :1]
+
+    @property
+    def _table(self) -> Floats:
+        return self._examination.values.reshape(2, RANKS, self._columns)
+
+    def attraction(self, queries: Ints, items: Ints) -> Floats:
+        return self._attraction_of(queries, items) * self._top(queries)
+
+    def _top(self, queries: Ints) -> Floats:
+        top: Floats = self._table[layouts(queries), 0, 0]
+        return top
 
     def _fit(self, pages: Pages, slots: Slots) -> None:
         self._counts = _count(slots, self._columns)
@@ -52,12 +63,32 @@ class Ubm(EmModel):
         """Use the counts for the last time."""
 
     def _start(self, slots: Slots) -> list[Chances]:
-        bias = np.repeat(self._prior.rank_bias.ravel(), self._columns)
-        self._examination = self._chances(bias, _CELL_WEIGHT)
+        """A cell's prior is its rank's click rate, times a factor for its distance from a click."""
+        counts, shape = self._counts, (2, RANKS, self._columns)
+        bias = self._prior.rank_bias[:, :, None]
+        expected = (counts["clicks"] + counts["skips"]) * self._attraction.values[counts["pair"]]
+        clicks, expected = (
+            np.bincount(counts["cell"], each, np.prod(shape)).reshape(shape)
+            for each in (counts["clicks"], expected)
+        )
+        distance = np.minimum(np.arange(self._columns), _DISTANCES)
+        pooled = distance[:, None] == distance
+        mean = (
+            bias * ((clicks.sum(1) @ pooled + 2) / ((expected * bias).sum(1) @ pooled + 2))[:, None]
+        )
+        mean[:, 0] = 1
+        # Some slots may be likelier to be clicked than the top one, so the scale leaves them room.
+        most = np.where(expected > _CELL_CLICKS, mean, 1).max(axis=(1, 2))
+        top = np.clip(_HIGHEST_PRIOR / most, self._prior.top_rates / _HIGHEST_PRIOR, _HIGHEST_PRIOR)
+        mean = np.minimum(mean * top[:, None, None], _HIGHEST_PRIOR).ravel()
+        self._examination = self._chances(mean, _CELL_CLICKS / mean)
+        if not self._pyclick:
+            self._prior.top_rates = np.minimum(self._prior.top_rates / top, 0.99)
+            self._attraction = self._prior.chances()
         return [self._examination]
 
     def _pass(self, slots: Slots) -> float:
-        attraction, examination = self._attraction.values, self.examination.ravel()
+        attraction, examination = self._attraction.values, self._examination.values
         pairs, cells = np.zeros((len(attraction), 4)), np.zeros((len(examination), 4))
         log_likelihood = _expect(self._counts, attraction, examination, pairs, cells)
         # The textbook M step is slow where looks are rare. Treating one factor as drawn only where
@@ -68,13 +99,10 @@ class Ubm(EmModel):
         ):
             clicks, shown, own, other = sums.T
             chances.update(*((clicks, other) if turn == number else (own, shown)))
-        if not self._pyclick:  # the top slot's cells are not parameters
-            top = self._examination.values.reshape(2, RANKS, -1)[:, 0]
-            top[:] = self._prior.rank_bias[:, :1]
         return log_likelihood
 
     def _predict(self, pages: Pages, slots: Slots, luck: Floats) -> Predictions:
-        return Predictions(*predict(slots, self._attraction_on(pages), self.examination, luck))
+        return Predictions(*predict(slots, self._attraction_on(pages), self._table, luck))
 
 
 class Pbm(Ubm):
@@ -94,7 +122,7 @@ class Bbm(Ubm):
     name = "bbm"
 
     def _finish(self) -> None:
-        prior, table = self._attraction, self.examination.ravel()
+        prior, table = self._attraction, self._examination.values
         peak, counts = prior.values, self._counts
         yes = prior.weight * prior.mean + np.bincount(counts["pair"], counts["clicks"], len(peak))
         no = prior.weight * (1 - prior.mean) + np.zeros(len(peak))
@@ -116,12 +144,12 @@ class Bbm(Ubm):
             moments += weight, weight * values, weight * values**2
         prior.values = moments[1] / moments[0]
         self._deviation = np.sqrt(np.maximum(moments[2] / moments[0] - prior.values**2, 1e-12))
-        self._prior_clicks = float(np.median(prior.weight * prior.mean + np.zeros(len(peak))))
 
     def uncertainty(self, queries: Ints, items: Ints) -> Floats:
-        rows, mean = self._rows(queries, items), self.attraction(queries, items)
-        of_prior = np.sqrt(mean * (1 - mean) / (self._prior_clicks / mean + 1))
-        return np.where(rows >= 0, self._deviation[rows], of_prior)
+        rows, mean = self._rows(queries, items), self._attraction_of(queries, items)
+        weight = 2 if self._pyclick else PRIOR_CLICKS / mean
+        of_prior = np.sqrt(mean * (1 - mean) / (weight + 1))
+        return np.where(rows >= 0, self._deviation[rows], of_prior) * self._top(queries)
 
 
 def _count(slots: Slots, columns: int) -> Records:

@@ -11,8 +11,7 @@ from clicktide_core.arrays.keys import NONE
 from clicktide_core.arrays.names import Names
 from clicktide_core.clickmodels.pages import PageBuilder, Pages
 from clicktide_core.events import CLICK, PAGE, VIEW, Events
-from clicktide_core.stream.messages import END, ShardBatch
-from clicktide_core.stream.pipeline import sorted_mark
+from clicktide_core.stream.messages import END, Mark, ShardBatch
 from clicktide_core.stream.shard import Shard
 from clicktide_core.stream.windows import StreamSettings
 
@@ -41,7 +40,7 @@ def collect_pages(
     met: Counter[str] = Counter()
 
     def step(events: Events, clock: int) -> dict[str, int]:
-        output = shard.step(ShardBatch(sorted_mark(clock), events)).learner
+        output = shard.step(ShardBatch(Mark("log", ("log",), clock), events)).learner
         closed = output.events[output.events.rows["kind"] == PAGE]
         closed.rows["query"][closed.rows["query"] == _NO_QUERY] = NONE
         is_single = (closed.rows["query"] == NONE) & (closed.rows["n_links"] == 1)

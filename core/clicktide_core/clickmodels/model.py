@@ -92,10 +92,10 @@ class EmModel(ClickModel):
 
     def _fit(self, pages: Pages, slots: Slots) -> None:
         self._prior = AttractionPrior(slots, pages.pairs)
-        self._attraction = self._prior.chances
+        self._attraction = self._prior.chances()
         if self._pyclick:
             self._attraction = Chances(0.5, 2, (len(pages.pairs) + 1,))
-        parameters = [self._attraction, *self._start(slots)]
+        parameters = [*self._start(slots), self._attraction]
         enough = -np.inf if self._pyclick else self.settings.tolerance * len(pages)
         for _ in range(self.settings.passes):
             log_prior = sum(each.log_prior for each in parameters)
@@ -111,11 +111,14 @@ class EmModel(ClickModel):
     def _pass(self, slots: Slots) -> float:
         """An E step and an M step. Returns the log-likelihood from before them."""
 
-    def _chances(self, mean: ArrayLike, weight: float, shape: tuple[int, ...] = ()) -> Chances:
+    def _chances(self, mean: ArrayLike, weight: ArrayLike, shape: tuple[int, ...] = ()) -> Chances:
         shape = shape or np.shape(mean)
         return Chances(0.5, 2, shape) if self._pyclick else Chances(mean, weight, shape)
 
     def attraction(self, queries: Ints, items: Ints) -> Floats:
+        return self._attraction_of(queries, items)
+
+    def _attraction_of(self, queries: Ints, items: Ints) -> Floats:
         rows = self._rows(queries, items)
         found: Floats = self._attraction.values[rows]
         unseen = [each[rows < 0] for each in np.broadcast_arrays(queries, items)]
@@ -124,7 +127,7 @@ class EmModel(ClickModel):
 
     def _attraction_on(self, pages: Pages) -> Floats:
         """By `Slots.pair`."""
-        known = self.attraction(pages.pairs["query"], pages.pairs["item"])
+        known = self._attraction_of(pages.pairs["query"], pages.pairs["item"])
         return np.append(known, self._attraction.values[-1])
 
     def _of_pairs(self, chances: Chances, queries: Ints, items: Ints) -> Floats:

@@ -1,19 +1,18 @@
 """Chances with Beta priors, and the prior of attraction, which is learned from the training log."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaln
+from scipy.special import xlogy
 
 from clicktide_core.arrays.kernels import Floats, Ints, Records, loop
 from clicktide_core.arrays.keys import mix_all
 from clicktide_core.arrays.table import Table
-from clicktide_core.clickmodels.slots import RANKS, Slots, rank_of
+from clicktide_core.clickmodels.slots import RANKS, Slots, layouts, rank_of
 
 LOWEST, HIGHEST = 1e-6, 1 - 1e-6
-_STRENGTHS = 2.0 ** np.arange(-2, 8.5, 0.5)  # in clicks
-_MOST_GROUPS = 5000  # that a strength is chosen on
+PRIOR_CLICKS = 1.0  # the weight of a pair's prior attraction
+_STRENGTHS = 2.0 ** np.arange(-2, 8.5, 0.5)  # of a group's prior, in clicks
+_MOST_PAIRS = 50_000  # that a strength is chosen on
 _REPEAT = 1e-3  # the prior attraction of an item's second listing
 
 
@@ -35,36 +34,35 @@ class Chances:
         return float((self.weight * logs).sum())
 
 
-@dataclass(frozen=True)
 class _Factors:
-    """How much more than expected each query, or each item, is clicked."""
+    """How much more than expected each query, or each item, is clicked.
 
-    groups: Table
-    clicks: Floats  # the last entry of each is for groups that were never seen
-    expected: Floats
-    strength: float
+    `evidence` is by half of the log, then clicks and expected clicks, then pair. A pair's factor
+    comes from the rest of its group, as an unseen pair's will. If it is in one half only, that half
+    is left out as well, or clicks that come together on one page would pass for a good query.
+    """
 
-    @classmethod
-    def fit(cls, keys: Ints, clicks: Floats, expected: Floats) -> "_Factors":
-        groups = Table()
-        rows = groups.intern(_group_keys(keys))
-        sums = [np.bincount(rows, each, len(groups) + 1) for each in (clicks, expected)]
-        # A pair is predicted from the rest of its group, as an unseen pair will be. It counts as
-        # one witness however often it was shown, so groups of a few pairs are not overrated.
-        rest = sums[0][rows] - clicks, sums[1][rows] - expected
-        step = slice(None, None, len(rows) // (10 * _MOST_GROUPS) + 1)
-        losses = []
-        for strength in _STRENGTHS:
-            rate = expected[step] * (rest[0][step] + strength) / (rest[1][step] + strength)
-            losses.append((rate - clicks[step] * np.log(rate + 1e-12)).sum())
-        return cls(groups, sums[0], sums[1], float(_STRENGTHS[np.argmin(losses)]))
+    def __init__(self, keys: Ints, evidence: Floats) -> None:
+        self._groups = Table()
+        rows = self._groups.intern(_group_keys(keys))
+        size = len(self._groups) + 1  # the last is for groups that were never seen
+        sums = np.array([[np.bincount(rows, each, size) for each in half] for half in evidence])
+        seen = evidence[:, 1] > 0
+        rest = ((sums[..., rows] - evidence) * (seen[::-1] | ~seen)[:, None]).sum(axis=0)
 
-    def of(self, keys: Ints, clicks: Floats | float = 0, expected: Floats | float = 0) -> Floats:
-        """Leaving out a pair's own `clicks` and `expected`, which must not count twice."""
-        rows = self.groups.find(_group_keys(keys))
-        rest = self.clicks[rows] - clicks, self.expected[rows] - expected
-        factors: Floats = (rest[0] + self.strength) / (rest[1] + self.strength)
-        return factors
+        step = len(rows) // _MOST_PAIRS + 1
+        clicks, expected = evidence[..., ::step].sum(axis=0)
+        strengths = _STRENGTHS[:, None]
+        rates = expected * (rest[0, ::step] + strengths) / (rest[1, ::step] + strengths)
+        fits = (xlogy(clicks, rates) - rates).sum(axis=1)
+        # A weak pull towards 2 decides where the log is too small to say.
+        strength = _STRENGTHS[np.argmax(fits - np.log(_STRENGTHS / 2) ** 2 / 2)]
+        self.of_pairs: Floats = (rest[0] + strength) / (rest[1] + strength)
+        clicks, expected = sums.sum(axis=0)
+        self._of_groups: Floats = (clicks + strength) / (expected + strength)
+
+    def of(self, keys: Ints) -> Floats:
+        return self._of_groups[self._groups.find(_group_keys(keys))]
 
 
 class AttractionPrior:
@@ -74,35 +72,34 @@ class AttractionPrior:
     """
 
     def __init__(self, slots: Slots, pairs: Records) -> None:
-        by_rank, by_pair = np.zeros((2, RANKS, 2)), np.zeros((len(pairs) + 1, 2))
+        by_rank, by_pair = np.zeros((2, RANKS, 2)), np.zeros((len(pairs) + 1, 2, 2))
         _count_ranks(slots, by_rank)
         overall = (by_rank[..., 0].sum() + 0.5) / (by_rank[..., 1].sum() + 1)
         rates = (by_rank[..., 0] + 1) / (by_rank[..., 1] + 1 / overall)
         highest = (by_rank[..., 1] > 0).argmax(axis=1)
-        self._top_rates = rates[[0, 1], highest]
-        self.rank_bias: Floats = np.clip(rates / self._top_rates[:, None], 0.01, 0.99)
+        self.top_rates: Floats = rates[[0, 1], highest]  # by layout
+        self.rank_bias: Floats = rates / self.top_rates[:, None]
 
         _count_pairs(slots, rates, by_pair)
-        clicks, expected = by_pair[:-1].T
-        seen = expected > 0
-        # Within its group, a pair's evidence is capped at that of a few clicks.
-        share = 1 / (1 + expected / 2)
-        own = clicks * share, expected * share
-        self._queries = _Factors.fit(pairs["query"][seen], own[0][seen], own[1][seen])
-        factors = self._queries.of(pairs["query"], *own)
-        own = own[0], own[1] * factors
-        self._items = _Factors.fit(pairs["item"][seen], own[0][seen], own[1][seen])
-        factors *= self._items.of(pairs["item"], *own)
+        evidence = by_pair[:-1].transpose(1, 2, 0)
+        expected = evidence[:, 1].sum(axis=0)
+        # In its group, a pair counts for a few clicks at most, however often it was shown.
+        evidence = evidence / (1 + expected / 2)
+        self._queries = _Factors(pairs["query"], evidence)
+        evidence[:, 1] *= self._queries.of_pairs
+        self._items = _Factors(pairs["item"], evidence)
+        self._pairs, self._factors = pairs, self._queries.of_pairs * self._items.of_pairs
 
-        mean = self._mean(pairs["query"], factors)
-        strength = _strength(clicks[seen], (expected * factors)[seen])
-        self.chances = Chances(np.append(mean, _REPEAT), np.append(strength / mean, 1))
+    def chances(self) -> Chances:
+        """By `Slots.pair`."""
+        mean = self._mean(self._pairs["query"], self._factors)
+        return Chances(np.append(mean, _REPEAT), np.append(PRIOR_CLICKS / mean, 1))
 
     def of_unseen(self, queries: Ints, items: Ints) -> Floats:
         return self._mean(queries, self._queries.of(queries) * self._items.of(items))
 
     def _mean(self, queries: Ints, factors: Floats) -> Floats:
-        top = self._top_rates[(queries != 0).astype(np.int8)]
+        top = self.top_rates[layouts(queries)]
         mean: Floats = top * factors / (1 - top + top * factors)  # on the odds, to stay below 1
         return mean
 
@@ -110,16 +107,6 @@ class AttractionPrior:
 def _group_keys(keys: Ints) -> Ints:
     """Keys under which NONE is a group too."""
     return mix_all(np.ones(len(keys), np.int64), np.ascontiguousarray(keys))
-
-
-def _strength(clicks: Floats, expected: Floats) -> float:
-    """The shape of the Gamma law of clicks over expected clicks that makes the log likeliest."""
-    step = len(clicks) // _MOST_GROUPS + 1
-    clicks, expected, shape = clicks[::step], expected[::step], _STRENGTHS[:, None]
-    fit = gammaln(shape + clicks) - gammaln(shape) + shape * np.log(shape)
-    fit -= (shape + clicks) * np.log(shape + expected)
-    # A weak prior around 2 decides where the log is too small to say.
-    return float(_STRENGTHS[np.argmax(fit.sum(axis=1) - np.log(_STRENGTHS / 2) ** 2 / 2)])
 
 
 @loop
@@ -134,5 +121,10 @@ def _count_ranks(slots: Slots, counts: Floats) -> None:
 def _count_pairs(slots: Slots, rates: Floats, counts: Floats) -> None:
     for page in range(len(slots.top)):
         for slot in range(slots.starts[page], slots.starts[page + 1]):
-            counts[slots.pair[slot], 0] += slots.order[slot] > 0
-            counts[slots.pair[slot], 1] += rates[slots.layout[page], rank_of(slots, page, slot)]
+            pair, half, rank = (
+                slots.pair[slot],
+                2 * page // len(slots.top),
+                rank_of(slots, page, slot),
+            )
+            counts[pair, half, 0] += slots.order[slot] > 0
+            counts[pair, half, 1] += rates[slots.layout[page], rank]

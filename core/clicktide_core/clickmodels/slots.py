@@ -28,8 +28,11 @@ def slots_of(pages: Pages, *, repeats_apart: bool) -> Slots:
     if repeats_apart and (repeats := pages.repeats).any():
         pair = np.where(repeats, np.int32(len(pages.pairs)), pair)
     top = np.minimum(pages.rows["position"], RANKS).astype(np.int16) - np.int16(1)
-    layout = (pages.rows["query"] != NONE).astype(np.int8)
-    return Slots(pages.starts, pair, pages.order, top, layout)
+    return Slots(pages.starts, pair, pages.order, top, layouts(pages.rows["query"]))
+
+
+def layouts(queries: Ints) -> Array:
+    return np.not_equal(queries, NONE).astype(np.int8)
 
 
 @inlined
