@@ -6,15 +6,30 @@ from clicktide.cli.options import Config, Set
 
 
 def demo(
-    seconds: Annotated[
-        float | None, typer.Option(min=0, help="Stop after this long, not at Ctrl-C.")
+    port: Annotated[int | None, typer.Option(metavar="N", help="The port (8080).")] = None,
+    broker: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Go through this Kafka, with a worker of its own."),
     ] = None,
-    seed: Annotated[int, typer.Option(help="Another seed gives another audience.")] = 0,
+    app: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="With --broker, a new app whose topics are kept. Otherwise they go at the end.",
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed gives another audience.")] = 0,
     config: Config = None,
     set: Set = None,
 ) -> None:
-    """Watch segments emerge on a simulated front page."""
-    from clicktide.demo import run_demo
+    """Serve a simulated front page, and watch it on the dashboard."""
     from clicktide.settings import load_settings
 
-    run_demo(load_settings(config, set), seed, seconds)
+    settings = load_settings(config, set, {"broker": broker, "app": app, "serve.port": port})
+
+    from clicktide.demo.run import run_demo
+    from clicktide.monitoring import configure_logging
+
+    configure_logging()
+    worker_flags = [f"--set={change}" for change in set or ()]
+    run_demo(settings, seed, app, worker_flags + ([f"--config={config}"] if config else []))
