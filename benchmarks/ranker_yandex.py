@@ -1,0 +1,79 @@
+"""How often each kind of pair agrees with Yandex's relevance labels.
+
+    python -m benchmarks.ranker_yandex [FOLDER]
+
+A pair counts where both items have a label and the labels differ, so chance is 50%.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from clicktide.clickmodels.loading import load_pages
+from clicktide.logs import Log
+from clicktide.ranker.export import Export
+from clicktide.settings import load_settings
+from clicktide_core.ranker.settings import RULES
+
+YANDEX = Path(__file__).parents[2] / "shared/data/yandex"
+
+
+def table(pages, method, **changes):
+    settings = load_settings(None, None, {f"ranker.{name}": v for name, v in changes.items()})
+    return pl.concat(Export(pages, None, method, settings).frames())
+
+
+def net(pairs):
+    """Each pair's weight less its reverse's, which is what the ranker trains on."""
+    back = pairs.select("query", preferred="other", other="preferred", weight=-pl.col("weight"))
+    both = pl.concat([pairs.select(back.columns), back]).group_by("query", "preferred", "other")
+    return both.agg(pl.col("weight").sum()).filter(pl.col("weight") > 0)
+
+
+def drawn_pairs(samples):
+    """Of two sampled items, the one with the larger share of positives is preferred."""
+    share = (pl.col("label") * pl.col("count")).sum() / pl.col("count").sum()
+    items = samples.group_by("query", "item").agg(share=share)
+    pairs = items.join(items, on="query").rename({"item": "preferred", "item_right": "other"})
+    return pairs.with_columns(weight=pl.col("share") - pl.col("share_right")).filter(
+        pl.col("weight") > 0
+    )
+
+
+def kinds(pages):
+    for rule in RULES:
+        yield rule, table(pages, "order", rules=rule).with_columns(weight="count")
+    yield "order, netted", net(table(pages, "order"))
+    for model in ("bbm", "pbm", "ubm", "dbn"):
+        yield f"aggregate, {model}", table(pages, "aggregate", click_model=model)
+    for sampling in ("random", "position"):
+        yield f"sampling, {sampling}", drawn_pairs(table(pages, "sampling", sampling=sampling))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path, nargs="?", default=YANDEX)
+    folder, settings = parser.parse_args().folder, load_settings()
+    pages, _ = load_pages(Log(folder / "train.jsonl.gz", settings.input), settings)
+    labels = pl.read_csv(folder / "labels.csv", schema_overrides={"item": pl.String})
+    print(f"{'kind':<20}{'pairs':>6}{'agree':>8}{'by weight':>11}{'95% interval':>16}")
+    for name, pairs in kinds(pages):
+        for side in ("preferred", "other"):
+            named = labels.rename({"item": side, "label": f"{side}_label"})
+            pairs = pairs.join(named, on=["query", side])
+        lead = pl.col("preferred_label") - pl.col("other_label")
+        pairs = pairs.filter(lead != 0).with_columns(agrees=lead > 0)
+        sums = pairs.group_by("query").agg(
+            pl.col("weight").dot("agrees").alias("won"), pl.sum("weight")
+        )
+        won, total = sums.sort("query").select("won", "weight").to_numpy().T
+        draws = np.random.default_rng(0).integers(len(won), size=(2000, len(won)))
+        low, high = np.quantile(won[draws].sum(1) / total[draws].sum(1), [0.025, 0.975])
+        shares = f"{pairs['agrees'].mean():>8.0%}{won.sum() / total.sum():>11.0%}"
+        print(f"{name:<20}{len(pairs):>6}{shares}{f'{low:.0%} to {high:.0%}':>16}")
+
+
+if __name__ == "__main__":
+    main()

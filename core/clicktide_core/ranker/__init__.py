@@ -1,0 +1,1 @@
+"""From clicks to training data, and from training data to a linear ranker."""
