@@ -16,23 +16,25 @@ from clicktide_core.arrays.keys import NONE, key_of
 from clicktide_core.arrays.names import NameBook
 from clicktide_core.arrays.state import State, StateMismatchError
 from clicktide_core.audience import reports
-from clicktide_core.audience.catalog import STATUS, Catalog, active_items, highest, shortlist_of
+from clicktide_core.audience.catalog import STATUS, Catalog, active_items, shortlist_of
+from clicktide_core.audience.grouping import EMP, FIXED_GROUPS, PLACE
+from clicktide_core.audience.lanes import LANES
+from clicktide_core.audience.models import Models
 from clicktide_core.audience.profiles import Profiles
-from clicktide_core.audience.ranking import Ranking
+from clicktide_core.audience.ranking import Lookups, Ranker, Ranking
 from clicktide_core.audience.schedule import Schedule
-from clicktide_core.audience.schemes import Scheme, with_interval
-from clicktide_core.audience.segments import Segments
-from clicktide_core.audience.settings import AudienceSettings
-from clicktide_core.audience.tensor import Tensor
+from clicktide_core.audience.schemes import Scheme
+from clicktide_core.audience.settings import SCHEMES, AudienceSettings
+from clicktide_core.audience.tastes import Tastes
+from clicktide_core.audience.tensor import ITEM_NOISE
 from clicktide_core.audience.trials import CANDIDATE, TRIAL
-from clicktide_core.audience.walk import ASKED, UNASKED, Batch, Models, item_keys, walk
-from clicktide_core.events import CLICK, FIRST_OF_TRIPLET, ITEM, VIEW, Events, blank_rows
+from clicktide_core.audience.units import WEEK
+from clicktide_core.audience.walk import UNASKED, Batch, Lessons, item_keys, walk
+from clicktide_core.events import CLICK, FIRST_OF_TRIPLET, ITEM, VIEW, Events
 
 _TIDY_EVERY = 1 << 17  # rows, at most
-_TRIALS_AT_ONCE = 1 << 13
-_ITEMS_IN_METRIC = 500
+_TRIALS_AT_ONCE = 1 << 12
 _FIXED_SETTINGS = (
-    "tensor.prior_variance",
     "ctr.pooling",
     "segments.count",
     "segments.sample",
@@ -61,17 +63,17 @@ class Audience:
         self.items = Profiles(features.min_items, columns[1], settings.max_items, of_users=False)
         self.status = Growable(STATUS)
         self.names = NameBook()
-        self.tensor = Tensor(*columns, settings.tensor.prior_variance)
-        self.segments = Segments(settings.segments, *columns)
+        self.tastes = Tastes(settings, self.users, self.items)
         self.schemes = {name: _make_scheme(name, settings) for name in settings.scheme_names}
-        self.traffic = np.zeros((2, settings.segments.count))
-        self._strangers = np.zeros(1, np.int64)
+        self.traffic = np.zeros((2, settings.segments.count, WEEK))  # views and clicks of triplets
+        self._counters = np.zeros(2, np.int64)
         self._window = round(settings.active_window.total_seconds() * 1000)
         self._schedule = Schedule(
             min(_TIDY_EVERY, settings.max_users // 4, settings.max_items // 4)
         )
         self._described: dict[str, Any] = {}
-        self.isolate_control([], [])
+        self._rankers: dict[str, tuple[Ranker, Ints]] = {}  # each with the active items' keys
+        self.isolate_control(SCHEMES[:1], SCHEMES[1:])
 
     @property
     def as_of(self) -> int | None:
@@ -89,9 +91,15 @@ class Audience:
     def advance(self, now: int) -> None:
         """Let time pass without events: estimates age, and items stop being active."""
         self._schedule.advance(now)
+        self._rankers.clear()
+
+    def isolate_control(self, own: Sequence[str], others: Sequence[str]) -> None:
+        """While its `own` buckets have traffic, `emp` learns nothing from the `others`."""
+        self._buckets = [np.array(list(map(key_of, names)), np.int64) for names in (own, others)]
 
     def learn(self, events: Events, examined: Array) -> None:
         """Take a shard's rows in time order, with each link's chance of having been examined."""
+        self._rankers.clear()
         rows = events.rows
         kinds = rows["kind"].copy()
         first_click = (kinds == CLICK) & (rows["flags"] & FIRST_OF_TRIPLET != 0)
@@ -105,7 +113,7 @@ class Audience:
             part = slice(start, start := start + len(times))
             self._learn_part(events[part], examined, times, learned[part], asks[part])
             if elapsed is not None:
-                self._resegment(elapsed)
+                self._renew(elapsed)
             if tidy:
                 self._tidy()
 
@@ -130,56 +138,62 @@ class Audience:
             self.names.add(events.names.select(new_names))
         self._walk(events, batch)
 
+    def _models(self, schemes: Sequence[str], listed: Records, now: int, clicks: int) -> Models:
+        """With a shortlist of the `listed` items, and room for the histories of some clicks."""
+        table, weights = self.items.table, self.tastes.fit.weights
+        shortlist = shortlist_of(listed, now)
+        places = np.zeros(len(schemes), PLACE)
+        places["scheme"] = list(map(SCHEMES.index, schemes))
+        return Models(
+            *(self.users.arrays, self.items.arrays, self.tastes.history.arrays(clicks)),
+            Catalog(self.status.rows, table.index, table.keys, self._window, *shortlist),
+            *(weights.users, weights.items, self.tastes.segments.partition),
+            *np.zeros((2, LANES), np.float32),
+            places=places,
+            memberships=np.zeros(self.settings.segments.count),
+        )
+
     def _walk(self, events: Events, batch: Batch) -> None:
-        status, table = self.status.rows, self.items.table
-        shortlist = shortlist_of(status if self.judge else status[:0], int(batch.times[0]))
-        catalog = Catalog(status, table.index, table.keys, self._window, *shortlist)
-        trials, start = np.empty(_TRIALS_AT_ONCE, TRIAL), 0
+        listed = self.status.rows[: None if self.judge else 0]
+        clicks = np.count_nonzero(events.rows["kind"] == CLICK)
+        models = self._models(list(self.schemes), listed, int(batch.times.min()), int(clicks))
+        lessons = Lessons(
+            *(self.tastes.fit.weights, self.tastes.sample.arrays, self.traffic, self._counters),
+            *(np.zeros(1, models.users.owners.dtype), *self._buckets),
+        )
+        trials, start = np.empty((len(self.schemes), _TRIALS_AT_ONCE), TRIAL), 0
         while start < len(events):
-            users = self.users.arrays
-            models = Models(
-                *(users, self.items.arrays, catalog, self.tensor.arrays),
-                *(self.segments.partition, self.segments.sample, self.traffic, self._strangers),
-                stranger=np.zeros(1, users.owners.dtype),
-            )
-            stop, count = walk(batch, start, models, trials)
+            models = models._replace(users=self.users.arrays, items=self.items.arrays)
+            stop, count = walk(batch, start, models, lessons, trials)
             if stop == start:  # one row has more trials than there is room for
-                trials = np.empty(2 * len(trials), TRIAL)
+                trials = np.empty((len(trials), 8 * trials.shape[1]), TRIAL)
                 continue
             scores = {
-                name: scheme.run(trials[:count], len(self.items))[0]
-                for name, scheme in self.schemes.items()
+                name: scheme.run(own[:count], len(self.items))[0]
+                for (name, scheme), own in zip(self.schemes.items(), trials, strict=True)
             }
             if self.judge:
-                asked = np.flatnonzero(trials["kind"][:count] == CANDIDATE)
-                candidates = trials.take(asked)
+                asked = np.flatnonzero(trials["kind"][0, :count] == CANDIDATE)
+                candidates = trials[0].take(asked)
                 candidates["row"] -= start
                 scores = {name: values[asked] for name, values in scores.items()}
                 self.judge.observe(events[start:stop], candidates, scores)
             start = stop
 
-    def _resegment(self, elapsed: int) -> None:
-        users, items = self.users.vocabulary, self.items.vocabulary
-        recycled = users.turn_over()
-        self.tensor.reset(recycled, items.turn_over())
-        self.segments.forget_columns(recycled)
+    def _renew(self, elapsed: int) -> None:
         # The item biases have no trend of their own, so their noise must cover it.
         law = self.schemes["emp"].parameters
-        self.tensor.age(elapsed, law["level_noise"] + law["decay"] ** 2, users.width, items.width)
-
-        viewed = self.status.rows["viewed_until"]
-        seen = np.flatnonzero(viewed)
-        if not len(seen):
-            return
-        latest = seen[highest(viewed[seen], _ITEMS_IN_METRIC)]
-        moves = self.segments.update(
-            self.tensor.matrix(users.width, items.width), self.items.vectors(latest)
-        )
-        for scheme in self.schemes.values():
-            scheme.carry_over(moves, seen)
+        self.tastes.fit.weights.scalars[ITEM_NOISE] = law["level_noise"] + law["decay"] ** 2
+        moves = self.tastes.renew(self.status.rows, self.now, elapsed)
+        seen = np.flatnonzero(self.status.rows["viewed_until"])
+        for name, scheme in self.schemes.items():
+            scheme.reconsider()
+            if SCHEMES.index(name) not in FIXED_GROUPS:
+                scheme.regroup(moves, seen, len(self.items))
 
     def _tidy(self) -> None:
-        self.users.tidy()
+        if self.users.tidy() is not None:
+            self.tastes.history.keep(self.users.table.rows)
         if (kept := self.items.tidy()) is not None:
             self.status.keep(kept)
             for scheme in self.schemes.values():
@@ -199,8 +213,14 @@ class Audience:
             ]
         )
 
-    def isolate_control(self, own: Sequence[str], others: Sequence[str]) -> None:
-        self._control = [np.array([key_of(name) for name in each]) for each in (own, others)]
+    def _ranker(self, scheme: str) -> tuple[Ranker, Ints]:
+        if scheme not in self._rankers:
+            models = self._models([scheme], self.status.rows[:0], self.now, 0)
+            filters = self.schemes[scheme].arrays(len(self.items))
+            users = self.users.table.index, self.users.table.keys
+            ranker = Ranker(models, filters, Lookups.of(users, self.users.vocabulary), self.now)
+            self._rankers[scheme] = ranker, self.items.table.keys[self.active]
+        return self._rankers[scheme]
 
     def rank(
         self,
@@ -209,31 +229,28 @@ class Audience:
         features: Records | None = None,
         items: Ints | None = None,
     ) -> Ranking:
-        keys = self.items.table.keys[self.active] if items is None else items
-        keys = np.setdiff1d(keys, self.items.table.keys[self.status.rows["retired"]])
-        rows, no, pool = blank_rows(1), np.zeros(1, np.bool_), np.append(keys, 1)
-        rows["kind"], rows["user"], rows["n_pool"] = VIEW, user, len(pool)
-        events = Events(rows) if features is None else Events(rows, features=features)
-        rows["n_features"] = len(events.features)
-        batch = Batch(
-            *(rows, events.links, pool, np.zeros(0, np.float32), np.array([self.now]), no),
-            *(np.full(1, ASKED, np.uint8), self.users.table.find(rows["user"])),
-            user_features=self.users.vocabulary.read(events, ~no, no),
-            item_features=self.items.vocabulary.read(events, no, no),
-        )
-        status, table = self.status.rows, self.items.table
-        catalog = Catalog(status, table.index, table.keys, 0, *shortlist_of(status[:0], 0))
-        users, trials = self.users.arrays, np.zeros(len(pool) + 2, TRIAL)
-        models = Models(
-            *(users, self.items.arrays, catalog, self.tensor.arrays),
-            *(self.segments.partition, self.segments.sample, self.traffic, self._strangers),
-            stranger=np.zeros(1, users.owners.dtype),
-        )
-        walk(batch, 0, models, trials)
-        rates = with_interval(self.schemes[scheme].run(trials[: len(keys)], len(self.items)))
-        order = np.argsort(-rates[0], kind="stable")
-        segment = 0 if scheme == "emp" else int(trials[0]["segment"])
-        return Ranking(segment, keys[order], *rates[:, order])
+        """Rank items, or the active ones, for a user with some FEATURE records of their own.
+
+        Retired items and repeats are left out, and an unknown item has the prior's estimate.
+        """
+        ranker, active = self._ranker(scheme)
+        return ranker.rank(user, features, active if items is None else items)[0]
+
+    def explain(self, user: int = NONE, features: Records | None = None) -> dict[str, Any]:
+        """A visitor's segment, and the features that pulled them towards it or away."""
+        ranker, active = self._ranker("emp")
+        _, size = ranker.rank(user, features, active[:0])
+        known = bool(self.users.table.find(np.array([user]))[0] >= 0)
+        return {**reports.explain(self, ranker.models, size), "known": known}
+
+    def column_names(self) -> tuple[list[str], list[str]]:
+        """Of users' vectors and of items'."""
+        return self.tastes.columns.names(self.status.rows, self.names)
+
+    def pool_features(self) -> dict[str, int]:
+        """How many of the active items have each feature."""
+        names = self.items.vocabulary.column_names(self.names)
+        return dict(zip(names[1:], self.items.census(self.active)[1][1:].tolist(), strict=True))
 
     def titles(self, items: Ints) -> list[str]:
         """Each item's title, or ""."""
@@ -247,7 +264,7 @@ class Audience:
         return reports.top_items(self)
 
     def segments_report(self) -> dict[str, Any]:
-        if self._described.get("version") != self.segments.version or not self.segments.version:
+        if self._described.get("version") != self.tastes.segments.version:
             self._described = reports.describe_segments(self)
         confirmed = any(scheme.tastes_confirmed for scheme in self.schemes.values())
         return {**self._described, "tastes_confirmed": confirmed, "as_of": self.as_of}
@@ -256,34 +273,37 @@ class Audience:
         return reports.stats(self)
 
     def _parts(self) -> dict[str, Any]:
-        names = "users", "items", "status", "names", "tensor", "segments"
-        schemes = {f"scheme {name}": scheme for name, scheme in self.schemes.items()}
-        parts = {name: getattr(self, name) for name in names}
-        return {**parts, **schemes, "schedule": self._schedule}
+        names = "users", "items", "status", "names", "tastes"
+        return {**{name: getattr(self, name) for name in names}, "schedule": self._schedule}
 
     def _fixed_settings(self) -> dict[str, str]:
-        fixed = {name: str(attrgetter(name)(self.settings)).lower() for name in _FIXED_SETTINGS}
-        return {"schemes": ",".join(self.schemes), **fixed}
+        return {name: str(attrgetter(name)(self.settings)).lower() for name in _FIXED_SETTINGS}
 
     def snapshot(self) -> State:
         return {
             "settings": self._fixed_settings(),
             "traffic": self.traffic.copy(),
-            "strangers": self._strangers.copy(),
+            "counters": self._counters.copy(),
+            "schemes": {name: scheme.snapshot() for name, scheme in self.schemes.items()},
             **{name: part.snapshot() for name, part in self._parts().items()},
         }
 
     def restore(self, state: State) -> None:
+        """A scheme that the state lacks starts with new filters, and the tensor model's tastes."""
         for name, value in self._fixed_settings().items():
             if (stored := state["settings"][name]) != value:
                 raise StateMismatchError(f"the stored state has {name} = {stored}, not {value}")
         for name, part in self._parts().items():
             part.restore(state[name])
-        self.traffic[:], self._strangers[:] = state["traffic"], state["strangers"]
-        self._described = {}
+        for name in self.schemes:
+            self.schemes[name] = _make_scheme(name, self.settings)
+            if name in state["schemes"]:
+                self.schemes[name].restore(state["schemes"][name])
+        self.traffic[:], self._counters[:] = state["traffic"], state["counters"]
+        self._described, self._rankers = {}, {}
 
 
 def _make_scheme(name: str, settings: AudienceSettings) -> Scheme:
-    if name == "emp":
-        return Scheme(1, pooled=False)
-    return Scheme(settings.segments.count, pooled=settings.ctr.pooling)
+    kind = SCHEMES.index(name)
+    groups = len(FIXED_GROUPS[kind]) if kind in FIXED_GROUPS else settings.segments.count
+    return Scheme(groups, pooled=kind != EMP and settings.ctr.pooling)

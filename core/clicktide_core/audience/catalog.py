@@ -13,6 +13,9 @@ STATUS = np.dtype(
         ("active_until", "i8"),
         ("viewed_until", "i8"),  # its last view plus 1, so that 0 is never
         ("title", "i8"),
+        ("curvature", "f8"),  # of the tensor model's loss, since its last step
+        ("clicks", "f4"),  # recent ones
+        ("column", "u2"),  # of its id, if that is a feature
         ("retired", "?"),
     ],
     align=True,

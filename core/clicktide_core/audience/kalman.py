@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clicktide_core.arrays.kernels import Record, inlined
-from clicktide_core.audience.tensor import HOUR
+from clicktide_core.audience.units import HOUR
 
 _MAX_VARIANCE = 2.0  # drift alone takes a cell no further
 _LONGEST_DECAY = 24.0  # hours; the trend is not carried across longer gaps
@@ -72,17 +72,36 @@ def variance_slopes(cell: Record, own_view: float) -> tuple[float, float]:
 
 
 @inlined
-def predict(cell: Record, law: Law, now: int) -> None:
+def _passing(cell: Record, law: Law, now: int, trends: bool) -> tuple[float, float, float]:
+    """What the time since a cell's last event adds to `by_decay`, `by_novelty` and the noise's."""
+    hours = max(now - cell["ts"], 0) * (1 / HOUR)
+    room = max(_MAX_VARIANCE - variance_of(cell, law), 0.0)
+    noisy = hours if hours * law.noise < room else room / law.noise
+    return min(hours, _LONGEST_DECAY), _log1p(hours / cell["age"]) if trends else 0.0, noisy
+
+
+@inlined
+def peek(cell: Record, law: Law, now: int, trends: bool) -> tuple[float, float]:
+    """The mean and variance that a cell would have at a time."""
+    if cell["age"] == 0:
+        return law.prior, law.spread
+    decayed, aged, noisy = _passing(cell, law, now, trends)
+    trend = decayed * law.decay + aged * law.novelty if trends else 0.0
+    return mean_of(cell, law) + trend, variance_of(cell, law) + noisy * law.noise
+
+
+@inlined
+def predict(cell: Record, law: Law, now: int, trends: bool) -> None:
     """Bring a cell forward to a time."""
     if cell["age"] == 0:
         cell["age"] = cell["by_prior"] = cell["variance_by_spread"] = 1
-    elif now > cell["ts"]:
-        hours = (now - cell["ts"]) * (1 / HOUR)
-        cell["by_decay"] += min(hours, _LONGEST_DECAY)
-        cell["by_novelty"] += _log1p(hours / cell["age"])
-        cell["age"] += hours
-        room = max(_MAX_VARIANCE - variance_of(cell, law), 0.0)
-        cell["variance_by_noise"] += hours if hours * law.noise < room else room / law.noise
+    else:
+        decayed, aged, noisy = _passing(cell, law, now, trends)
+        cell["variance_by_noise"] += noisy
+        if trends:
+            cell["by_decay"] += decayed
+            cell["by_novelty"] += aged
+            cell["age"] += max(now - cell["ts"], 0) * (1 / HOUR)
     cell["ts"] = now
 
 
@@ -95,11 +114,11 @@ def see(cell: Record, law: Law, chance: float, views: float) -> None:
 
 
 @inlined
-def click(cell: Record, law: Law, chance: float) -> None:
-    variance = variance_of(cell, law)
-    _move(cell, law, math.log1p(variance), 1.0, 1 / (1 + variance))
+def click(cell: Record, law: Law, chance: float, clicks: float) -> None:
+    variance = clicks * variance_of(cell, law)
+    _move(cell, law, math.log1p(variance), 1.0, clicks / (1 + variance))
     kept = 1 / (1 + (1 - chance) * variance)
-    cell["variance"] = kept**2 * cell["variance"] + kept * (1 - kept) * variance
+    cell["variance"] = kept**2 * cell["variance"] + kept * (1 - kept) * variance_of(cell, law)
     cell["variance_by_spread"] *= kept**2
     cell["variance_by_noise"] *= kept**2
 
@@ -120,7 +139,7 @@ def _move(cell: Record, law: Law, shift: float, by_mean: float, by_variance: flo
 
 @inlined
 def _log1p(x: float) -> float:
-    return x * (1 - x * (0.5 - x / 3)) if x < 0.02 else math.log1p(x)
+    return x * (1 - x * (0.5 - x * (1 / 3))) if x < 0.02 else math.log1p(x)
 
 
 @inlined

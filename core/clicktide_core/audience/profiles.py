@@ -14,6 +14,7 @@ from clicktide_core.arrays.kernels import Array, Bools, Ints, Record, Records, i
 from clicktide_core.arrays.state import State
 from clicktide_core.arrays.table import Table
 from clicktide_core.audience import vocabulary
+from clicktide_core.audience.history import SLOTS
 from clicktide_core.audience.vocabulary import (
     DEMOGRAPHIC,
     STAMP,
@@ -38,7 +39,9 @@ _OWNER = np.dtype(
         ("room", "u2"),
         ("bias", "f4"),  # in the tensor model
         ("evidence", "f4"),  # the precision that data has added to the bias's prior
-    ]
+        ("history", "u4"),  # of a user who has clicked, the number of theirs
+    ],
+    align=True,
 )
 
 
@@ -65,7 +68,10 @@ class Profiles:
         self._used = np.zeros(1, np.int64)
         self._scratch = (
             np.zeros(MAX_WORDS, np.int32),
-            *(np.zeros(max_columns + 1, dtype) for dtype in (np.uint16, np.float32, np.uint8)),
+            *(
+                np.zeros(max_columns + 1 + SLOTS, dtype)
+                for dtype in (np.uint16, np.float32, np.uint8)
+            ),
         )
 
     def __len__(self) -> int:
@@ -84,6 +90,12 @@ class Profiles:
         dense = np.zeros((len(rows), self.vocabulary.width), np.float32)
         _fill_vectors(self.arrays, rows, dense)
         return dense
+
+    def census(self, rows: Ints) -> tuple[Ints, Ints]:
+        """How many features each of some owners has, and how many of them have each column."""
+        sizes, counts = np.zeros(len(rows), np.int64), np.zeros(self.vocabulary.width, np.int64)
+        _count(self.arrays, rows, sizes, counts)
+        return sizes, counts
 
     def tidy(self) -> Bools | None:
         """Enforce the caps and free unused words. Returns the owners kept, if any were evicted."""
@@ -201,15 +213,16 @@ def update(store: Store, owner: int, entries: Records) -> None:
         store.arena[record["at"] + i] = words[i]
 
 
-@loop
-def encode(store: Store, words: Array, uses: float) -> int:
-    """Write the vector to the store's `columns` and `values`, and return its number of entries."""
+@inlined
+def encode(store: Store, words: Array, uses: float) -> tuple[int, int]:
+    """Write the vector to the store's `columns` and `values`. Returns its size, and the person."""
     columns, values, groups = store.columns, store.values, store.groups
     columns[0], values[0] = 0, 1
-    n, demographic, at = 1, 0, 0
+    n, demographic, person, at = 1, 0, 0, 0
     while at < len(words):
         term = store.terms.rows[np.uint32(words[at])]
         term["uses"] += np.float32(uses)
+        person |= term["person"]
         if term["column"] > 0:
             columns[n], values[n], groups[n] = term["column"], 1, term["group"]
             if term["form"] == NUMBER:
@@ -226,14 +239,22 @@ def encode(store: Store, words: Array, uses: float) -> int:
     scale_behaviour = np.float32(1 / math.sqrt(max(n - 1 - demographic, 1)))
     for i in range(1, n):
         values[i] *= scale_demographic if groups[i] == DEMOGRAPHIC else scale_behaviour
-    return n
+    return n, person
 
 
 @loop
 def _fill_vectors(store: Store, rows: Ints, dense: Array) -> None:
     for i in range(len(rows)):
-        for j in range(encode(store, store.arena[span(store, rows[i])], 0.0)):
+        for j in range(encode(store, store.arena[span(store, rows[i])], 0.0)[0]):
             dense[i, store.columns[j]] = store.values[j]
+
+
+@loop
+def _count(store: Store, rows: Ints, sizes: Ints, counts: Ints) -> None:
+    for i in range(len(rows)):
+        for j in range(1, encode(store, store.arena[span(store, rows[i])], 0.0)[0]):
+            sizes[i] += 1
+            counts[store.columns[j]] += store.values[j] > 0
 
 
 @loop

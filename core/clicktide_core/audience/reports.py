@@ -4,104 +4,129 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clicktide_core.arrays.kernels import Array, Ints
+from clicktide_core.arrays.kernels import Array
 from clicktide_core.audience.catalog import highest
+from clicktide_core.audience.demographics import AGE_GENDER_GROUP, AGE_GENDER_GROUPS
+from clicktide_core.audience.grouping import EMP, FIRST_CENTROID, FIXED_GROUPS
+from clicktide_core.audience.lanes import APPEAL
+from clicktide_core.audience.models import Models
 from clicktide_core.audience.schemes import with_interval
+from clicktide_core.audience.settings import SCHEMES
 from clicktide_core.audience.trials import CANDIDATE, TRIAL
 
 if TYPE_CHECKING:
     from clicktide_core.audience.audience import Audience
 
-_NOTABLE = 3  # traits and likes in a description
-_TRAIT_MARGIN = 0.1  # how much commoner than overall a trait must be
-_LIKE_MARGIN = 0.05  # in log-odds
-_ITEMS_AT_ONCE = 4096
+_COMMON_FEATURES = 40
+_REASONS = 8
 
 
 def top_items(audience: "Audience") -> dict[str, dict[str, Any]]:
     """Every segment has a record, an empty one if it is not in use, to replace an earlier one."""
-    active, partition = audience.active, audience.segments.partition
-    effects = _effects(audience, active)
+    active, segments = audience.active, audience.tastes.segments
+    lanes = audience.tastes.item_lanes(audience.status.rows, active)
     trials = np.zeros(len(active), TRIAL)
     trials["kind"], trials["ts"], trials["item"] = CANDIDATE, audience.now, active
-    trials["appeal"] = effects[-1]
-    keys, titles = audience.items.table.keys[active], audience.status.rows["title"][active]
+    trials["appeal"] = lanes[:, APPEAL]
+    keys = audience.items.table.keys[active]
+    segment_names = {each["id"]: each["name"] for each in audience.segments_report()["segments"]}
     records = {}
     for name, scheme in audience.schemes.items():
-        for segment in range(scheme.segments):
-            trials["segment"], trials["taste"] = segment, effects[segment]
-            in_use = scheme.segments == 1 or partition.shares[segment] > 0
-            estimates = scheme.run(trials if in_use else trials[:0], len(audience.items))
+        kind = SCHEMES.index(name)
+        names = dict(enumerate(FIXED_GROUPS.get(kind, ()))) or segment_names
+        for group in range(scheme.groups):
+            centroid = segments.partition.centroids[FIRST_CENTROID[kind] + group] * (kind != EMP)
+            trials["group"], trials["taste"] = group, np.einsum("ij,j->i", lanes, centroid)
+            estimates = scheme.run(trials if group in names else trials[:0], len(audience.items))
             best = highest(estimates[0], audience.settings.ctr.top)
-            texts = audience.names.strings(np.concatenate([keys[best], titles[best]]))
-            rates = with_interval(estimates[:, best]).T.tolist()
-            records[f"{name}/{segment}"] = {
+            texts = audience.names.strings(keys[best]), audience.titles(keys[best])
+            rates = with_interval(estimates[:, best]).tolist()
+            records[f"{name}/{group}"] = {
                 "scheme": name,
-                "segment": segment,
-                "version": audience.segments.version,
+                "segment": group,
+                "name": names.get(group),
+                "version": segments.version,
                 "as_of": audience.as_of,
                 "items": [
                     {"item": item, "title": title or None, "ctr": ctr, "low": low, "high": high}
-                    for item, title, (ctr, low, high) in zip(
-                        texts[: len(best)], texts[len(best) :], rates, strict=True
-                    )
+                    for item, title, ctr, low, high in zip(*texts, *rates, strict=True)
                 ],
             }
     return records
 
 
-def _effects(audience: "Audience", items: Ints) -> Array:
-    """Each segment's taste for some items, and in the last row their appeal."""
-    partition, width = audience.segments.partition, audience.items.vocabulary.width
-    weights = np.vstack([partition.tastes, partition.appeal])[:, :width]
-    effects = np.empty((len(weights), len(items)), np.float32)
-    for at in range(0, len(items), _ITEMS_AT_ONCE):
-        part = slice(at, at + _ITEMS_AT_ONCE)
-        effects[:, part] = np.einsum("kj,ij->ki", weights, audience.items.vectors(items[part]))
-    return effects
-
-
 def describe_segments(audience: "Audience") -> dict[str, Any]:
-    """As of the last round of K-means: features that were admitted since then are left out."""
-    partition = audience.segments.partition
-    user_names = audience.users.vocabulary.column_names(audience.names)
-    item_names = audience.items.vocabulary.column_names(audience.names)
-    known = np.flatnonzero(partition.centroids[:, 1:].any(axis=0)) + 1
-    everyone = np.einsum("k,kj->j", partition.shares, partition.traits)
-    segments = []
-    for segment in np.flatnonzero(partition.shares).tolist():
-        traits = _notable(partition.traits[segment] - everyone, user_names, _TRAIT_MARGIN)
-        likes = _notable(partition.tastes[segment], item_names, _LIKE_MARGIN)
-        who = ", ".join(traits) or ("everyone" if partition.shares[segment] == 1 else "mixed")
-        segments.append(
+    """As of the last round: features that were admitted since then are left out."""
+    tastes, segments = audience.tastes, audience.tastes.segments
+    shares, first_id = segments.partition.shares, tastes.columns.first_id
+    user_names, item_names = audience.column_names()
+    known = np.flatnonzero(tastes.fit.information.diagonal()[1:]) + 1
+    if (known < first_id).any():
+        known = known[known < first_id]
+
+    def by_feature(values: Array) -> dict[str, float]:
+        return {item_names[c]: round(float(values[c]), 4) for c in known if item_names[c]}
+
+    people = segments.people @ np.eye(len(AGE_GENDER_GROUPS))[AGE_GENDER_GROUP]
+    groups = (people / np.maximum(people.sum(axis=0), 1)).round(4).tolist()
+    partworths, (likings, _) = tastes.partworths(), tastes.likings()
+    commonness = (shares @ segments.traits)[1 : tastes.columns.first_clicked]
+    common = [c + 1 for c in highest(commonness, _COMMON_FEATURES) if commonness[c] > 0]
+    return {
+        "version": segments.version,
+        "groups": list(AGE_GENDER_GROUPS),
+        "common_features": [user_names[column] for column in common],
+        "segments": [
             {
                 "id": segment,
-                "name": f"Segment {segment}",
-                "share": float(partition.shares[segment]),
-                "description": who + (f"; likes {', '.join(likes)}" if likes else ""),
-                "traits": traits,
-                "likes": likes,
-                "centroid": {
-                    item_names[column]: round(float(partition.centroids[segment, column]), 4)
-                    for column in known
-                },
+                "share": float(shares[segment]),
+                **portrait._asdict(),
+                "centroid": by_feature(partworths[segment]),
+                "tastes": by_feature(likings[segment]),
+                "groups": dict(zip(AGE_GENDER_GROUPS, groups[segment], strict=True)),
             }
-        )
-    return {"version": audience.segments.version, "segments": segments}
+            for segment, portrait in tastes.portraits.draw(shares, user_names, item_names).items()
+        ],
+    }
 
 
-def _notable(excess: Array, names: list[str], margin: float) -> list[str]:
-    columns = highest(excess[1:], _NOTABLE) + 1
-    return [names[column] for column in columns if excess[column] > margin]
+def explain(audience: "Audience", models: Models, size: int) -> dict[str, Any]:
+    """Of the current visitor, given the size of their vector."""
+    segment = int(audience.tastes.segments.assign(models.visitor[None])[0])
+    chances = np.exp(models.memberships - models.memberships.max())
+    columns, values = models.users.columns[1:size], models.users.values[1:size]
+    # A feature's pull is what it adds to the log-odds of this segment against the average one.
+    partition, names = models.partition, audience.column_names()[0]
+    direction = partition.directions[segment] - partition.shares @ partition.directions
+    pulls = values * (models.user_lanes[columns] @ direction) / partition.variance[0]
+    (portrait,) = (s for s in audience.segments_report()["segments"] if s["id"] == segment)
+    return {
+        "segment": segment,
+        "name": portrait["name"],
+        "description": portrait["description"],
+        "membership": (chances / chances.sum()).tolist(),
+        "reasons": [
+            {"feature": names[columns[at]], "weight": float(pulls[at])}
+            for at in highest(np.abs(pulls), _REASONS)
+            if pulls[at]
+        ],
+    }
 
 
 def stats(audience: "Audience") -> dict[str, Any]:
     users, items = audience.users, audience.items
+    by_hour = audience.traffic.round().astype(np.int64)
     return {
         "as_of": audience.as_of,
         "traffic": [
-            {"segment": segment, "views": round(views), "clicked_triplets": round(clicks)}
-            for segment, (views, clicks) in enumerate(audience.traffic.T.tolist())
+            {
+                "segment": segment,
+                "views": round(float(audience.traffic[0, segment].sum())),
+                "clicked_triplets": round(float(audience.traffic[1, segment].sum())),
+                "views_by_hour": by_hour[0, segment].tolist(),
+                "clicks_by_hour": by_hour[1, segment].tolist(),
+            }
+            for segment in range(by_hour.shape[1])
         ],
         "log_loss": {name: scheme.log_loss for name, scheme in audience.schemes.items()},
         "parameters": {name: scheme.parameters for name, scheme in audience.schemes.items()},

@@ -4,16 +4,22 @@ import numpy as np
 
 from clicktide_core.arrays.kernels import Bools, Ints, Records, loop
 from clicktide_core.arrays.state import State
-from clicktide_core.audience.tensor import HOUR
+from clicktide_core.audience.units import HOUR
 from clicktide_core.events import VIEW
 
-# Segments are remade whenever the views have grown by a quarter, within these bounds,
-_FEWEST_VIEWS, _MOST_VIEWS = 250, 200_000
+# A round steps W and remakes the segments. One falls due whenever the views have grown by a quarter
+# (by half, while they are few), within these bounds,
+_FEWEST_VIEWS, _FEW_VIEWS, _MOST_VIEWS = 125, 20_000, 150_000
 # and on a quiet site after this long, once there is something new to learn from.
 _LONGEST_WAIT, _VIEWS_WORTH_A_ROUND = 6 * HOUR, 10_000
+# Time may go back during the first rows, which are often a test that is stamped now.
+_ROWS_ON_TRIAL = 3
 
 _CLOCK = np.dtype(
-    [(name, "i8") for name in ("now", "as_of", "untidy", "views", "round_views", "round_time")]
+    [
+        (name, "i8")
+        for name in ("now", "as_of", "rows", "untidy", "views", "round_views", "round_time")
+    ]
 )
 
 
@@ -33,7 +39,8 @@ class Schedule:
         return newest if newest >= 0 else None
 
     def advance(self, now: int) -> None:
-        self._clock["now"] = max(self.now, now)
+        if self._clock["rows"][0] >= _ROWS_ON_TRIAL:
+            self._clock["now"] = max(self.now, now)
 
     def take(self, rows: Records, learned: Bools) -> tuple[Ints, bool, int | None]:
         """Pass rows up to the next periodic work.
@@ -57,13 +64,17 @@ def _take(
     clocks: Records, rows: Records, learned: Bools, tidy_every: int, times: Ints
 ) -> tuple[int, bool, int]:
     clock = clocks[0]
-    wanted = min(max(clock["round_views"] // 4, _FEWEST_VIEWS), _MOST_VIEWS)
+    growth = clock["round_views"] // (2 if clock["round_views"] < _FEW_VIEWS else 4)
+    wanted = min(max(growth, _FEWEST_VIEWS), _MOST_VIEWS)
     for i in range(len(times)):
-        times[i] = max(clock["now"], rows[i]["ts"])
+        on_trial = clock["rows"] < _ROWS_ON_TRIAL
+        times[i] = rows[i]["ts"] if on_trial else max(clock["now"], rows[i]["ts"])
         if not learned[i]:
             continue
-        clock["now"], clock["as_of"] = times[i], max(clock["as_of"], rows[i]["ts"])
-        if clock["views"] == 0:
+        clock["now"] = times[i]
+        clock["as_of"] = times[i] if on_trial else max(clock["as_of"], rows[i]["ts"])
+        clock["rows"] += 1
+        if on_trial or clock["views"] == 0:
             clock["round_time"] = times[i]
         clock["untidy"] += 1
         clock["views"] += rows[i]["kind"] == VIEW

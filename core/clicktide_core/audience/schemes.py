@@ -1,13 +1,14 @@
-"""A scheme: one way to group visitors, with a CTR estimate for each group and item.
+"""A scheme's CTR estimates, for each of its groups of visitors and each item.
 
-Pooled, a segment's log-odds are the item's level over all traffic plus a residual. The level starts
+Pooled, a group's log-odds are the item's level over all traffic plus a residual. The level starts
 from the appeal of the item's features, and the residual from the tensor model's taste for the
-segment. How far to trust either, and how large residuals are, is learned from predictions made
-before each event, so where segments do not differ the scheme becomes `emp`.
-Unpooled, each segment has a level of its own and nothing else.
+group. How far to trust either, and how large residuals are, is learned from predictions made
+before each event, so where groups do not differ the scheme becomes `emp`.
+Unpooled, each group has a level of its own and nothing else.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from clicktide_core.arrays.kernels import Array, Bools, Floats, Ints, Record, Re
 from clicktide_core.arrays.state import State
 from clicktide_core.audience import kalman
 from clicktide_core.audience.kalman import CELL, Law
-from clicktide_core.audience.tensor import OFFSET_MEAN, sigmoid
 from clicktide_core.audience.trials import CANDIDATE, CLICKED
+from clicktide_core.audience.units import TYPICAL_LOG_ODDS, sigmoid
 
 # The numbers that a scheme learns. `precision` starts as the prior's, of the logarithm for a
 # variance, and stops at `surest` so that the number can go on adapting.
@@ -31,32 +32,49 @@ _PARAMETER = np.dtype(
     align=True,
 )
 _PRIORS = {
-    "level": (OFFSET_MEAN, 0.1, 400, -12, 6, False),
+    "level": (TYPICAL_LOG_ODDS, 0.1, 400, -12, 6, False),
     "level_spread": (0.25, 1, 50, 0.005, 4, True),
     "level_noise": (0.003, 0.3, 50, 1e-7, 1, True),
     "decay": (0, 400, 1e8, -2, 2, False),
     "novelty": (0, 25, 1e4, -2, 2, False),
     "appeal_trust": (0.2, 8, 100, 0, 1.5, False),
-    "taste_trust": (0.2, 8, 1000, 0, 2, False),
+    "taste_trust": (0.6, 8, 1000, 0, 2, False),
+    "quirk_trust": (0.6, 8, 1000, 0, 2, False),
+    "keenness_trust": (0.6, 8, 1000, 0, 3, False),
     "residual_spread": (0.01, 0.5, 50, 5e-4, 2, True),
     "residual_noise": (1e-4, 0.5, 50, 1e-7, 0.1, True),
 }
-_SEGMENT_PRIOR = (0, 10, 2500, -4, 4, False)  # of a segment's readiness to click
-_LEVEL, _SPREAD, _NOISE, _DECAY, _NOVELTY, _APPEAL, _TASTE, _R_SPREAD, _R_NOISE, _FIRST = range(10)
+_GROUP_PRIOR = (0, 10, 2500, -4, 4, False)  # of a group's readiness to click
+_LEVEL, _SPREAD, _NOISE, _DECAY, _NOVELTY, _APPEAL, _TASTE, _QUIRK, _KEENNESS = range(9)
+_R_SPREAD, _R_NOISE, _FIRST = range(9, 12)
 
-_LOSS, _VIEWS, _PENDING = range(3)
+VIEWS, CLICKS, EXPECTED_CLICKS, LOSS = range(4)  # of a scheme's `totals`
+_PENDING = 4
 _STEP_AFTER = 4.0  # clicks, real and expected, between steps of the parameters
 
 
+class Filters(NamedTuple):
+    """A scheme as kernels take it."""
+
+    grid: Records  # a row for an unknown item, then each item's: a cell a group, then any level
+    parameters: Records
+    pooled: bool
+
+
 class Scheme:
-    def __init__(self, segments: int, *, pooled: bool) -> None:
-        self.segments = segments
+    def __init__(self, groups: int, *, pooled: bool) -> None:
+        self.groups = groups
         self._pooled = pooled
-        self._width = segments + pooled  # an item's cells: one a segment, then any shared level
+        self._width = groups + pooled
         self._cells = Growable(CELL)
-        priors = [*_PRIORS.values(), *[_SEGMENT_PRIOR] * segments]
+        priors = [*_PRIORS.values(), *[_GROUP_PRIOR] * groups]
         self._parameters = np.array([(*prior, 0, 0) for prior in priors], _PARAMETER)
-        self._totals = np.zeros(3)
+        self._totals = np.zeros(5)
+
+    @property
+    def totals(self) -> Floats:
+        """Views, clicks, expected clicks and log loss, by what was predicted before each."""
+        return self._totals[:_PENDING].copy()
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -65,46 +83,50 @@ class Scheme:
 
     @property
     def tastes_confirmed(self) -> bool:
-        """Whether the segments' tastes have predicted clicks beyond chance. Only pooling tells."""
-        trust = self._parameters[_TASTE]
-        return bool(trust["value"] * math.sqrt(trust["precision"]) > 2.5)
+        """Whether the groups' tastes have predicted clicks beyond chance. Only pooling tells."""
+        trust, (guess, sureness, *_) = self._parameters[_TASTE], _PRIORS["taste_trust"]
+        evidence = trust["value"] * trust["precision"] - guess * sureness
+        return bool(evidence > 2.5 * math.sqrt(trust["precision"]))
 
     @property
     def log_loss(self) -> float | None:
         """Per triplet, of the predictions that were made before learning it."""
-        loss, views = self._totals[_LOSS], self._totals[_VIEWS]
+        loss, views = self._totals[LOSS], self._totals[VIEWS]
         return float(loss / views) if views else None
 
-    @property
-    def _grid(self) -> Records:
-        return self._cells.rows.reshape(-1, self._width)
+    def arrays(self, items: int) -> Filters:
+        if missing := (1 + items) * self._width - len(self._cells):
+            self._cells.grow(missing)
+        return Filters(self._cells.rows.reshape(-1, self._width), self._parameters, self._pooled)
 
     def run(self, trials: Records, items: int) -> Floats:
         """Learn the trials in order. Returns each one's log-odds and variance from before it."""
-        self._cells.grow(items * self._width - len(self._cells))
         estimates = np.empty((2, len(trials)))
-        spare = np.zeros(3, CELL)
-        _run(trials, self._grid, self._parameters, self._pooled, self._totals, spare, estimates)
+        _run(trials, *self.arrays(items), self._totals, estimates)
         return estimates
 
-    def carry_over(self, moves: Ints, items: Ints) -> None:
-        """Give each new segment what was known of the old one that most of its users were in."""
-        if self.segments == 1:
-            return
+    def regroup(self, moves: Ints, seen: Ints, items: int) -> None:
+        """Give each new group what was known of the old one that most of its users were in."""
         sources = np.argmax(moves, axis=0)
         purity = moves.max(axis=0) / np.maximum(moves.sum(axis=0), 1)
-        kept = purity if self._pooled else np.ones(self.segments)
-        _inherit(self._grid, items, sources, kept, np.zeros(self.segments, CELL))
+        kept = purity if self._pooled else np.ones(self.groups)
+        _inherit(self.arrays(items).grid, seen + 1, sources, kept, np.zeros(self.groups, CELL))
         readiness = self._parameters[_FIRST:]
         readiness[:] = readiness[sources]
-        doubt = (1 - purity) / _SEGMENT_PRIOR[1]
+        doubt = (1 - purity) / _GROUP_PRIOR[1]
         readiness["precision"] = 1 / (1 / readiness["precision"] + doubt)
-        # The tensor model has learned more, so its record counts for less.
-        trust = self._parameters[_APPEAL : _TASTE + 1]
-        trust["precision"] = np.maximum(0.7 * trust["precision"], _PRIORS["taste_trust"][1])
+
+    def reconsider(self) -> None:
+        """The tensor model has learned more, so its record counts for less."""
+        trust = self._parameters[_APPEAL : _KEENNESS + 1]
+        guess, sureness = np.array(list(_PRIORS.values()))[_APPEAL : _KEENNESS + 1, :2].T
+        precision = 0.7 * trust["precision"] + 0.3 * sureness
+        trust["value"] += (guess - trust["value"]) * 0.3 * sureness / precision
+        trust["precision"] = precision
 
     def keep(self, items: Bools) -> None:
-        self._cells.keep(np.repeat(items, self._width))
+        self.arrays(len(items))
+        self._cells.keep(np.repeat(np.append(True, items), self._width))
 
     def snapshot(self) -> State:
         return {
@@ -120,22 +142,76 @@ class Scheme:
 
 def with_interval(estimates: Floats) -> Array:
     """The CTR and the ends of its 95% interval, from `Scheme.run`'s estimates."""
-    log_odds, variance = estimates
+    rates = np.empty((3, estimates.shape[1]))
+    _with_intervals(np.ascontiguousarray(estimates), rates)
+    return rates
+
+
+@loop
+def _with_intervals(estimates: Floats, rates: Floats) -> None:
+    for i in range(estimates.shape[1]):
+        rates[0, i], rates[1, i], rates[2, i] = rates_of(estimates[0, i], estimates[1, i])
+
+
+@inlined
+def rates_of(log_odds: float, variance: float) -> tuple[float, float, float]:
     # The filter follows the mean of the odds, which lies above their median.
-    median, reach = log_odds - variance / 2, 1.96 * np.sqrt(variance)
-    ends = np.stack([log_odds, median - reach, np.maximum(median + reach, log_odds)])
-    chances: Array = 1 / (1 + np.exp(-np.clip(ends, -16, 16)))
-    return chances
+    median, reach = log_odds - variance / 2, 1.96 * math.sqrt(variance)
+    return sigmoid(log_odds), sigmoid(median - reach), sigmoid(max(median + reach, log_odds))
 
 
 @loop
 def _inherit(grid: Records, items: Ints, sources: Ints, kept: Floats, spare: Records) -> None:
     for item in items:
-        for segment in range(len(sources)):
-            spare[segment] = grid[item, sources[segment]]
-            kalman.dilute(spare[segment], kept[segment])
-        for segment in range(len(sources)):
-            grid[item, segment] = spare[segment]
+        for group in range(len(sources)):
+            spare[group] = grid[item, sources[group]]
+            kalman.dilute(spare[group], kept[group])
+        for group in range(len(sources)):
+            grid[item, group] = spare[group]
+
+
+@inlined
+def _level_law(parameters: Records, appeal: float) -> Law:
+    return Law(
+        parameters[_LEVEL]["value"] + parameters[_APPEAL]["value"] * appeal,
+        parameters[_SPREAD]["value"],
+        parameters[_NOISE]["value"],
+        parameters[_DECAY]["value"],
+        parameters[_NOVELTY]["value"],
+    )
+
+
+@inlined
+def _residual_law(parameters: Records, group: int, taste: float) -> Law:
+    prior = parameters[_FIRST + group]["value"] + parameters[_TASTE]["value"] * taste
+    return Law(prior, parameters[_R_SPREAD]["value"], parameters[_R_NOISE]["value"], 0.0, 0.0)
+
+
+@inlined
+def _member(trial: Record, which: int) -> tuple[int, float, float]:
+    """One of a visitor's groups, how far they are in it, and its taste."""
+    if which:
+        return trial["second"], np.float64(trial["second_share"]), trial["second_taste"]
+    return trial["group"], 1.0 - trial["second_share"], trial["taste"]
+
+
+@inlined
+def estimate(filters: Filters, trial: Record) -> tuple[float, float]:
+    """A trial's log-odds and their variance."""
+    (grid, parameters, pooled), row, now = filters, trial["item"] + 1, trial["ts"]
+    log_odds = parameters[_QUIRK]["value"] * trial["quirk"]
+    log_odds += parameters[_KEENNESS]["value"] * trial["keenness"]
+    variance = 0.0
+    if pooled:
+        law = _level_law(parameters, trial["appeal"])
+        level, variance = kalman.peek(grid[row, grid.shape[1] - 1], law, now, True)
+        log_odds += level
+    for which in range(2 if trial["second_share"] else 1):
+        group, share, taste = _member(trial, which)
+        law = _residual_law(parameters, group, taste) if pooled else _level_law(parameters, 0.0)
+        mean, own_variance = kalman.peek(grid[row, group], law, now, not pooled)
+        log_odds, variance = log_odds + share * mean, variance + share * own_variance
+    return log_odds, variance
 
 
 @loop
@@ -145,89 +221,95 @@ def _run(
     parameters: Records,
     pooled: bool,
     totals: Floats,
-    spare: Records,
     estimates: Floats,
 ) -> None:
+    filters = Filters(grid, parameters, pooled)
     for i, trial in enumerate(trials):
-        segment = min(int(np.int64(trial["segment"])), len(parameters) - _FIRST - 1)
-        item, slot = trial["item"], grid.shape[1] - 1 if pooled else segment
-        if trial["kind"] == CANDIDATE:
-            spare[0] = grid[item, slot] if item >= 0 else spare[2]
-            spare[1] = grid[item, segment] if item >= 0 else spare[2]
-            level, residual = spare[0], spare[1]
-        else:
-            level, residual = grid[item, slot], grid[item, segment]
-
-        appeal = trial["appeal"] if pooled else 0.0
-        level_law = Law(
-            parameters[_LEVEL]["value"] + parameters[_APPEAL]["value"] * appeal,
-            parameters[_SPREAD]["value"],
-            parameters[_NOISE]["value"],
-            parameters[_DECAY]["value"],
-            parameters[_NOVELTY]["value"],
-        )
-        residual_law = Law(
-            parameters[_FIRST + segment]["value"] + parameters[_TASTE]["value"] * trial["taste"],
-            parameters[_R_SPREAD]["value"],
-            parameters[_R_NOISE]["value"],
-            0.0,
-            0.0,
-        )
-        kalman.predict(level, level_law, trial["ts"])
-        log_odds, variance = kalman.mean_of(level, level_law), kalman.variance_of(level, level_law)
-        if pooled:
-            kalman.predict(residual, residual_law, trial["ts"])
-            log_odds += kalman.mean_of(residual, residual_law)
-            variance += kalman.variance_of(residual, residual_law)
-        estimates[0, i], estimates[1, i] = log_odds, variance
+        log_odds, estimates[1, i] = estimate(filters, trial)
+        estimates[0, i] = log_odds
         if trial["kind"] == CANDIDATE:
             continue
-
-        chance, clicked = sigmoid(log_odds), trial["kind"] == CLICKED
-        views = 0.0 if clicked else np.float64(trial["weight"])
-        error = 1.0 if clicked else -views * chance
-        curvature = views * chance * (1 - chance)
-        own_view = chance if clicked else 0.0
-        _note(parameters[_LEVEL], level["by_prior"], error, curvature)
-        by_spread, by_noise = kalman.variance_slopes(level, own_view)
-        _note(parameters[_SPREAD], by_spread, error, curvature)
-        _note(parameters[_NOISE], by_noise, error, curvature)
-        _note(parameters[_DECAY], level["by_decay"], error, curvature)
-        _note(parameters[_NOVELTY], level["by_novelty"], error, curvature)
-        if pooled:
-            _note(parameters[_APPEAL], level["by_prior"] * appeal, error, curvature)
-            _note(parameters[_FIRST + segment], residual["by_prior"], error, curvature)
-            _note(parameters[_TASTE], residual["by_prior"] * trial["taste"], error, curvature)
-            by_spread, by_noise = kalman.variance_slopes(residual, own_view)
-            _note(parameters[_R_SPREAD], by_spread, error, curvature)
-            _note(parameters[_R_NOISE], by_noise, error, curvature)
-            _correct(residual, residual_law, chance, views, clicked)
-        _correct(level, level_law, chance, views, clicked)
-
+        chance, clicks = sigmoid(log_odds), 1.0 if trial["kind"] == CLICKED else 0.0
+        views = 0.0 if clicks else np.float64(trial["weight"])
+        totals[VIEWS] += views
+        totals[CLICKS] += clicks
+        totals[EXPECTED_CLICKS] += views * chance
         # A click takes back its view's loss as a miss, and adds that of a hit.
-        totals[_LOSS] -= log_odds if clicked else views * math.log(1 - chance)
-        totals[_VIEWS] += views
-        totals[_PENDING] += abs(error)
+        totals[LOSS] -= log_odds if clicks else views * math.log(1 - chance)
+        if not trial["withheld"]:
+            _learn(filters, trial, _Outcome(chance, views, clicks))
+            totals[_PENDING] += clicks + views * chance
         if totals[_PENDING] >= _STEP_AFTER:
             totals[_PENDING] = 0
             _step(parameters)
 
 
+class _Outcome(NamedTuple):
+    chance: float
+    views: float
+    clicks: float
+
+
 @inlined
-def _correct(cell: Record, law: Law, chance: float, views: float, clicked: bool) -> None:
-    if clicked:
-        kalman.click(cell, law, chance)
+def _learn(filters: Filters, trial: Record, outcome: _Outcome) -> None:
+    (grid, parameters, pooled), row, now = filters, trial["item"] + 1, trial["ts"]
+    if trial["keenness"]:
+        _note(parameters[_QUIRK], trial["quirk"], outcome)
+        _note(parameters[_KEENNESS], trial["keenness"], outcome)
+    if pooled:
+        _learn_level(grid[row, grid.shape[1] - 1], parameters, trial["appeal"], now, outcome)
+    for which in range(2 if trial["second_share"] else 1):
+        group, share, taste = _member(trial, which)
+        own = _Outcome(outcome.chance, share * outcome.views, share * outcome.clicks)
+        if pooled:
+            _learn_residual(grid[row, group], parameters, group, taste, now, own)
+        else:
+            _learn_level(grid[row, group], parameters, 0.0, now, own)
+
+
+@inlined
+def _learn_level(
+    cell: Record, parameters: Records, appeal: float, now: int, outcome: _Outcome
+) -> None:
+    law = _level_law(parameters, appeal)
+    kalman.predict(cell, law, now, True)
+    _note(parameters[_LEVEL], cell["by_prior"], outcome)
+    _note(parameters[_APPEAL], cell["by_prior"] * appeal, outcome)
+    _note(parameters[_DECAY], cell["by_decay"], outcome)
+    _note(parameters[_NOVELTY], cell["by_novelty"], outcome)
+    _correct(cell, law, parameters[_SPREAD], parameters[_NOISE], outcome)
+
+
+@inlined
+def _learn_residual(
+    cell: Record, parameters: Records, group: int, taste: float, now: int, outcome: _Outcome
+) -> None:
+    law = _residual_law(parameters, group, taste)
+    kalman.predict(cell, law, now, False)
+    _note(parameters[_FIRST + group], cell["by_prior"], outcome)
+    _note(parameters[_TASTE], cell["by_prior"] * taste, outcome)
+    _correct(cell, law, parameters[_R_SPREAD], parameters[_R_NOISE], outcome)
+
+
+@inlined
+def _correct(cell: Record, law: Law, spread: Record, noise: Record, outcome: _Outcome) -> None:
+    by_spread, by_noise = kalman.variance_slopes(cell, outcome.chance * outcome.clicks)
+    _note(spread, by_spread, outcome)
+    _note(noise, by_noise, outcome)
+    if outcome.clicks:
+        kalman.click(cell, law, outcome.chance, outcome.clicks)
     else:
-        kalman.see(cell, law, chance, views)
+        kalman.see(cell, law, outcome.chance, outcome.views)
 
 
 @inlined
-def _note(parameter: Record, slope: float, error: float, curvature: float) -> None:
-    parameter["gradient"] += slope * error
-    parameter["curvature"] += slope * slope * curvature
+def _note(parameter: Record, slope: float, outcome: _Outcome) -> None:
+    expected = outcome.views * outcome.chance
+    parameter["gradient"] += slope * (outcome.clicks - expected)
+    parameter["curvature"] += slope * slope * (expected * (1 - outcome.chance))
 
 
-@inlined
+@loop
 def _step(parameters: Records) -> None:
     """A Gauss-Newton step for each parameter."""
     for each in parameters:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-SCHEMES = ("emp", "tensor")
+SCHEMES = ("emp", "gender", "age-gender", "tensor", "soft", "personal")
 
 
 def _check_range(section: object, name: str, low: int, high: int) -> None:
@@ -15,20 +15,23 @@ def _check_range(section: object, name: str, low: int, high: int) -> None:
 @dataclass(frozen=True)
 class FeatureSettings:
     min_users: int = 10  # a user feature is admitted once this many users have had it
-    min_items: int = 2
-    max_user_features: int = 2048
+    min_items: int = 2  # and an item feature once this many items have
+    max_user_features: int = 2048  # past these caps, features in use replace idle ones
     max_item_features: int = 256
+    half_life: timedelta = timedelta(days=30)  # of a click, in its user's behaviour features
 
     def __post_init__(self) -> None:
         _check_range(self, "min_users", 1, 1_000_000_000)
         _check_range(self, "min_items", 1, 1_000_000_000)
         _check_range(self, "max_user_features", 1, 16_384)
         _check_range(self, "max_item_features", 1, 2048)
+        if self.half_life < timedelta(seconds=1):
+            raise ValueError("half_life must be at least a second")
 
 
 @dataclass(frozen=True)
 class TensorSettings:
-    prior_variance: float = 1.0  # of each entry of W
+    prior_variance: float = 1.0  # the largest that an entry of W may have; less is learned
 
     def __post_init__(self) -> None:
         if not 0 < self.prior_variance < math.inf:
@@ -46,19 +49,19 @@ class CtrSettings:
 
 @dataclass(frozen=True)
 class SegmentSettings:
-    count: int = 5
-    sample: int = 4096  # how many users each round of K-means looks at
+    count: int = 5  # how many segments there are, at most
+    sample: int = 4096  # how many users the segments are made from
 
     def __post_init__(self) -> None:
         _check_range(self, "count", 1, 20)
-        _check_range(self, "sample", 100, 1_000_000)
+        _check_range(self, "sample", 100, 65_536)
 
 
 @dataclass(frozen=True)
 class AudienceSettings:
-    schemes: tuple[str, ...] = ("tensor",)
+    schemes: tuple[str, ...] = ("tensor",)  # those that run beside `emp`, or "all"
     active_window: timedelta = timedelta(hours=6)  # after an item's last view or item event
-    max_users: int = 10_000_000
+    max_users: int = 10_000_000  # past these caps, those not seen for longest are forgotten
     max_items: int = 1_000_000
     features: FeatureSettings = field(default_factory=FeatureSettings)
     tensor: TensorSettings = field(default_factory=TensorSettings)

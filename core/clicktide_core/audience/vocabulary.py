@@ -15,24 +15,23 @@ from clicktide_core.arrays.keys import NONE, key_of, mix
 from clicktide_core.arrays.names import NameBook
 from clicktide_core.arrays.state import State
 from clicktide_core.arrays.table import Table
+from clicktide_core.audience.demographics import AGE_CODES, AGE_EDGES, AGE_NAMES, SPELLINGS
 from clicktide_core.events import EMPTY, NUMBER, OWN, Events
 
 AGE_CLASS = 3  # a form beside those of `events`: `value` is the number of the class
-AGE_EDGES = (17, 21, 25, 30, 35, 40, 45, 50, 60)
-AGE_NAMES = (
-    *("under 17", "17-20", "21-24", "25-29", "30-34"),
-    *("35-39", "40-44", "45-49", "50-59", "60 and over"),
-)
 BEHAVIOUR, DEMOGRAPHIC = range(2)  # the groups that are scaled to unit length
 MAX_TERMS = 1_000_000
 WIDTH, STAMP = range(2)  # counters
 
 _RUNGS = 128
-_MEANING = [("field", "i8"), ("value", "i8"), ("form", "u1"), ("group", "u1")]
-ENTRY = np.dtype([("term", "i8"), *_MEANING], align=True)
+ENTRY = np.dtype([("term", "i8"), ("field", "i8"), ("value", "i8"), ("form", "u1")], align=True)
 _TERM = np.dtype(
     [
-        *_MEANING,
+        ("field", "i8"),
+        ("value", "i8"),
+        ("form", "u1"),
+        ("group", "u1"),
+        ("person", "u1"),  # what it says of age or gender (see `demographics`)
         ("column", "i4"),  # 0 until it is admitted
         ("uses", "f4"),  # recent views
         ("support", "i4"),
@@ -68,9 +67,10 @@ class Vocabulary:
         self._ladders = np.zeros((max_columns + 1, _RUNGS), np.int64)
         self._observed = np.zeros(max_columns + 1, np.int64)
         self._counters = np.array([1, 0], np.int64)
-        self._demographics = np.array(
+        self.demographics = np.array(
             [key_of(name) if of_users else NONE for name in ("age", "gender", "geo")]
         )
+        self._spellings = np.array([(key_of(word), code) for word, code in SPELLINGS.items()])
 
     @property
     def width(self) -> int:
@@ -84,24 +84,28 @@ class Vocabulary:
 
     def read(self, events: Events, chosen: Bools, learned: Bools) -> Carried:
         """The own features of the chosen rows. Only `learned` rows bring in new terms."""
-        entries, starts = _entries(events.rows, events.features, chosen, self._demographics)
+        entries, starts = _entries(events.rows, events.features, chosen, self.demographics[0])
         keys = entries["term"].copy()
         if learned[chosen].all():
             entries["term"] = self.table.intern(keys)
         else:
             self.table.intern(keys[np.repeat(learned, np.diff(starts))])
             entries["term"] = self.table.find(keys)
-        _define(self.table.rows, entries)
+        _define(self.table.rows, entries, self.demographics, self._spellings)
         return Carried(entries, starts)
 
     def name_keys(self, first: int = 0) -> Ints:
         terms = self.table.rows[first:]
         return np.concatenate([terms["field"], terms["value"]])
 
+    @property
+    def admitted(self) -> Records:
+        terms: Records = self.table.rows[self.table.rows["column"] > 0]
+        return terms
+
     def column_names(self, names: NameBook) -> list[str]:
         """Such as "gender=female", or "income" for a number. The constant is ""."""
-        terms = self.table.rows[self.table.rows["column"] > 0]
-        labels = [""] * self.width
+        terms, labels = self.admitted, [""] * self.width
         texts = zip(names.strings(terms["field"]), names.strings(terms["value"]), strict=True)
         for term, (field, value) in zip(terms, texts, strict=True):
             value = AGE_NAMES[term["value"]] if term["form"] == AGE_CLASS else value
@@ -153,10 +157,7 @@ class Vocabulary:
 
 
 @kernel
-def _entries(
-    rows: Records, features: Records, chosen: Bools, demographics: Ints
-) -> tuple[Records, Ints]:
-    """Entries with the key of their term in `term`."""
+def _entries(rows: Records, features: Records, chosen: Bools, age: int) -> tuple[Records, Ints]:
     most = 0
     for i in range(len(rows)):
         most += rows[i]["n_features"] if chosen[i] else 0
@@ -168,34 +169,42 @@ def _entries(
             feature = features[rows[i]["features_at"] + j]
             if feature["scope"] != OWN:
                 break
-            field, value, form = feature["field"], feature["value"], int(np.int64(feature["form"]))
-            if form == NUMBER and field == demographics[0]:
-                age = np.int64(value).view(np.float64)
-                form, value = AGE_CLASS if 0 < age <= 125 else EMPTY, 0
-                for edge in AGE_EDGES:
-                    value += age >= edge
-            elif form == NUMBER:
-                value ^= (value >> 63) & 0x7FFFFFFFFFFFFFFF  # now ordered as the floats are
-            entry = entries[n]
-            entry["field"], entry["value"], entry["form"] = field, value, form
-            entry["term"] = NONE if form == EMPTY else mix(field, -1 if form == NUMBER else value)
-            entry["group"] = BEHAVIOUR
-            for known in demographics:
-                if field == known:
-                    entry["group"] = DEMOGRAPHIC
+            enter(entries[n], feature, age)
             n += 1
     starts[-1] = n
     return entries[:n], starts
 
 
+@inlined
+def enter(entry: Record, feature: Record, age_field: int) -> None:
+    """Write a feature as an entry, with the key of its term in `term`."""
+    field, value, form = feature["field"], feature["value"], int(np.int64(feature["form"]))
+    if form == NUMBER and field == age_field:
+        age = np.int64(value).view(np.float64)
+        form, value = AGE_CLASS if 0 < age <= 125 else EMPTY, 0
+        for edge in AGE_EDGES:
+            value += age >= edge
+    elif form == NUMBER:
+        value ^= (value >> 63) & 0x7FFFFFFFFFFFFFFF  # now ordered as the floats are
+    entry["field"], entry["value"], entry["form"] = field, value, form
+    entry["term"] = NONE if form == EMPTY else mix(field, -1 if form == NUMBER else value)
+
+
 @loop
-def _define(terms: Records, entries: Records) -> None:
+def _define(terms: Records, entries: Records, demographics: Ints, spellings: Ints) -> None:
     for entry in entries:
         if entry["term"] >= 0 and terms[entry["term"]]["field"] == NONE:
             term = terms[entry["term"]]
-            term["field"], term["group"] = entry["field"], entry["group"]
-            term["form"] = entry["form"]
+            term["field"], term["form"] = entry["field"], entry["form"]
             term["value"] = NONE if entry["form"] == NUMBER else entry["value"]
+            for field in demographics:
+                if field == entry["field"]:
+                    term["group"] = DEMOGRAPHIC
+            if entry["form"] == AGE_CLASS:
+                term["person"] = AGE_CODES[entry["value"]]
+            for at in range(len(spellings) if entry["field"] == demographics[1] else 0):
+                if spellings[at, 0] == term["value"]:
+                    term["person"] = spellings[at, 1]
 
 
 @inlined

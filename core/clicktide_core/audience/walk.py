@@ -4,34 +4,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clicktide_core.arrays.kernels import (
-    Array,
-    Bools,
-    Floats,
-    Ints,
-    Record,
-    Records,
-    inlined,
-    kernel,
-    loop,
-)
+from clicktide_core.arrays.kernels import Array, Bools, Floats, Ints, Records, inlined, kernel, loop
 from clicktide_core.arrays.keys import NONE, mix
 from clicktide_core.arrays.prefetch import prefetch
 from clicktide_core.arrays.table import row_of
-from clicktide_core.audience import profiles, tensor
-from clicktide_core.audience.catalog import Catalog, activate, announce, prune
-from clicktide_core.audience.profiles import LOOK, ON_VIEW, Store, encode, span
-from clicktide_core.audience.segments import Partition, Sample, assign, offer
+from clicktide_core.audience import history, profiles, tensor
+from clicktide_core.audience.catalog import activate, announce, prune
+from clicktide_core.audience.grouping import pose
+from clicktide_core.audience.lanes import dot
+from clicktide_core.audience.models import Models, meet, take_up
+from clicktide_core.audience.profiles import LOOK, ON_VIEW, Store
+from clicktide_core.audience.sample import Visitors, offer
 from clicktide_core.audience.tensor import Weights
 from clicktide_core.audience.trials import CANDIDATE, CLICKED, SEEN
+from clicktide_core.audience.units import HOUR, hour_of_week
 from clicktide_core.audience.vocabulary import Carried
-from clicktide_core.events import ITEM, USER, VIEW
+from clicktide_core.events import ITEM, LISTED, USER, VIEW
 
 # Whether a row's candidates are to be ranked.
 UNASKED, ASKED, SAMPLED = range(3)
 SAMPLED_CANDIDATES = 500  # with n times as many, one SAMPLED row in n is ranked, with weight n
 
 _LOOK_AHEAD = 8
+_TEST_LASTS = 24 * HOUR  # after the last view in its control bucket
+STRANGERS, TEST_UNTIL = range(2)  # counters
 
 
 class Batch(NamedTuple):
@@ -47,16 +43,16 @@ class Batch(NamedTuple):
     item_features: Carried
 
 
-class Models(NamedTuple):
-    users: Store
-    items: Store
-    catalog: Catalog
+class Lessons(NamedTuple):
+    """What only learning touches."""
+
     weights: Weights
-    partition: Partition
-    sample: Sample
-    traffic: Floats  # views and clicked triplets, by segment
-    strangers: Ints  # how many views had no user; one number
-    stranger: Records  # stands in for their record
+    sample: Visitors
+    traffic: Floats  # views and clicks of triplets, by segment and hour of the week
+    counters: Ints
+    stranger: Records  # stands in for the record of a visitor who is no user
+    control: Ints  # the buckets that `emp` serves
+    rivals: Ints  # and those that other schemes do
 
 
 @kernel
@@ -78,17 +74,18 @@ def item_keys(rows: Records, links: Records, learned: Bools) -> Ints:
 
 
 @loop
-def walk(batch: Batch, start: int, models: Models, trials: Records) -> tuple[int, int]:
-    """Go on from a row until `trials` or an arena is full. Returns the next row, and the trials."""
+def walk(
+    batch: Batch, start: int, models: Models, lessons: Lessons, trials: Records
+) -> tuple[int, int]:
+    """Go on from a row until an arena is full, or `trials`, which has a row for each scheme.
+
+    Returns the next row, and the number of trials.
+    """
     users, items, catalog = models.users, models.items, models.catalog
     n = 0
     for i in range(start, len(batch.rows)):
         if i + 2 * _LOOK_AHEAD < len(batch.rows):
-            prefetch(users.owners, batch.users[i + 2 * _LOOK_AHEAD])
-            if batch.users[i + _LOOK_AHEAD] >= 0:
-                at = int(np.int64(users.owners[batch.users[i + _LOOK_AHEAD]]["at"]))
-                prefetch(users.arena, at)
-                prefetch(users.arena, at + 16)
+            _fetch(models, batch.users[i + _LOOK_AHEAD], batch.users[i + 2 * _LOOK_AHEAD])
         row = batch.rows[i]
         if row["kind"] == USER:
             if not profiles.has_room(users):
@@ -104,10 +101,23 @@ def walk(batch: Batch, start: int, models: Models, trials: Records) -> tuple[int
             most = np.int64(row["n_links"]) + 1
             if batch.asks[i] != UNASKED:
                 most += max(most, np.int64(row["n_pool"]), catalog.shortlist[0])
-            if n + most > len(trials):
+            if n + most > trials.shape[1]:
                 return i, n
-            n = _visit(batch, i, models, trials, n)
+            n = _visit(batch, i, models, lessons, trials, n)
     return len(batch.rows), n
+
+
+@inlined
+def _fetch(models: Models, soon: int, later: int) -> None:
+    prefetch(models.users.owners, later)
+    if soon >= 0:
+        owner = models.users.owners[soon]
+        at, number = int(np.int64(owner["at"])), int(np.int64(owner["history"]))
+        for line in range(0, 48, 16):
+            prefetch(models.users.arena, at + line)
+        prefetch(models.clicks.histories, number)
+        prefetch(models.clicks.histories[number]["columns"], 0)
+        prefetch(models.clicks.histories[number]["fresh"], history.SLOTS - 1)
 
 
 @inlined
@@ -117,78 +127,115 @@ def _update(store: Store, owner: int, carried: Carried, i: int, now: int) -> Non
 
 
 @inlined
-def _visit(batch: Batch, i: int, models: Models, trials: Records, n: int) -> int:
+def _visit(batch: Batch, i: int, models: Models, lessons: Lessons, trials: Records, n: int) -> int:
     """A view or a click."""
-    row, now, users, catalog = batch.rows[i], batch.times[i], models.users, models.catalog
+    row, now, user, users = batch.rows[i], batch.times[i], batch.users[i], models.users
     viewing = batch.learned[i] and row["kind"] == VIEW
     visitor = row["user"]
     if visitor == NONE and viewing:
-        models.strangers[0] += 1
-        visitor = mix(models.strangers[0], 0)
-
-    words, carried = users.arena[span(users, batch.users[i])], batch.user_features
+        lessons.counters[STRANGERS] += 1
+        visitor = mix(lessons.counters[STRANGERS], 0)
+    carried = batch.user_features
     own = carried.entries[carried.starts[i] : carried.starts[i + 1]]
-    if len(own):
-        size = profiles.merge(users, words, own, ON_VIEW if viewing else LOOK, visitor)
-        words = users.merged[:size]
-    size = encode(users, words, 1.0 if viewing else 0.0)
-    x = users.columns[:size], users.values[:size]
-    segment = assign(models.partition.closeness, *x)
+    counting = ON_VIEW if viewing else LOOK
+    size, person, segment = meet(models, user, own, counting, visitor, now, row["kind"] == VIEW)
 
-    first = n
+    first, withheld = n, False
     if batch.asks[i] != UNASKED:
-        n = _ask(batch, i, models, segment, trials, n)
+        n = _ask(batch, i, models, trials, n)
     if batch.learned[i]:
-        user = users.owners[batch.users[i]] if batch.users[i] >= 0 else models.stranger[0]
-        if batch.users[i] < 0:
-            user["bias"] = user["evidence"] = 0
-        user["touched"] = now
         if viewing:
-            offer(models.sample, visitor, now, *x)
-        models.traffic[0 if viewing else 1, segment] += row["weight"]
-        for link in range(row["links_at"], row["links_at"] + (row["n_links"] if viewing else 1)):
-            key = batch.links[link]["item"] if viewing else row["item"]
-            item = row_of(catalog.lookup, catalog.keys, key)
-            record, views = models.items.owners[item], 0.0
-            record["touched"] = now
-            if viewing:
-                activate(catalog, item, row["ts"])
-                if batch.links[link]["mark"] == 0:
-                    continue
-                views = row["weight"] * batch.examined[link]
-                status = catalog.status[item]
-                tensor.drift_item(models.weights, record, now + 1 - status["viewed_until"])
-                status["viewed_until"] = now + 1
-            size = _describe(trials[n], models, item, key, segment, views)
-            z = models.items.columns[:size], models.items.values[:size]
-            trials[n]["kind"], trials[n]["weight"] = SEEN if viewing else CLICKED, views
-            tensor.step(models.weights, x, z, user, record, views, 0.0 if viewing else 1.0)
-            n += 1
-    for trial in trials[first:n]:
-        trial["ts"], trial["row"], trial["bucket"] = now, i, row["bucket"]
+            offer(lessons.sample, visitor, person, now, users.columns[:size], users.values[:size])
+        n = _teach(batch, i, models, lessons, size, segment, trials, n)
+        withheld = _is_rivals(lessons, row["bucket"], now)
+    for scheme in range(len(trials)):
+        for at in range(first, n):
+            trial = trials[scheme, at]
+            trial["ts"], trial["row"], trial["segment"] = now, i, segment
+            trial["withheld"] = withheld and scheme == 0
     return n
 
 
 @inlined
-def _describe(trial: Record, models: Models, item: int, key: int, segment: int, uses: float) -> int:
-    """Encode an item and write it into a trial. Returns the size of its vector."""
-    items, partition = models.items, models.partition
-    size = encode(items, items.arena[span(items, item)], uses)
-    taste = appeal = np.float32(0)
-    for j in range(size):
-        taste += partition.tastes[segment, items.columns[j]] * items.values[j]
-        appeal += partition.appeal[items.columns[j]] * items.values[j]
-    trial["item"], trial["key"], trial["segment"] = item, key, segment
-    trial["taste"], trial["appeal"] = taste, appeal
-    return size
+def _is_rivals(lessons: Lessons, bucket: int, now: int) -> bool:
+    """Whether a row comes from a bucket that `emp` is being tested against."""
+    for key in lessons.control:
+        if key == bucket:
+            lessons.counters[TEST_UNTIL] = now + _TEST_LASTS
+    for key in lessons.rivals:
+        if key == bucket:
+            return bool(now < lessons.counters[TEST_UNTIL])
+    return False
 
 
 @inlined
-def _ask(batch: Batch, i: int, models: Models, segment: int, trials: Records, n: int) -> int:
+def _teach(
+    batch: Batch,
+    i: int,
+    models: Models,
+    lessons: Lessons,
+    size: int,
+    segment: int,
+    trials: Records,
+    n: int,
+) -> int:
+    """Learn the current visitor's view or click, given the size of their vector."""
+    row, now, users, items = batch.rows[i], batch.times[i], models.users, models.items
+    catalog, weights, viewing = models.catalog, lessons.weights, row["kind"] == VIEW
+    x, known = (users.columns[:size], users.values[:size]), batch.users[i] >= 0
+    user = users.owners[batch.users[i]] if known else lessons.stranger[0]
+    if not known:
+        user["bias"] = user["evidence"] = 0
+    user["touched"] = now
+    if viewing and user["history"]:
+        history.settle(models.clicks, user["history"])
+    for link in range(row["links_at"], row["links_at"] + (row["n_links"] if viewing else 1)):
+        key = batch.links[link]["item"] if viewing else row["item"]
+        item = row_of(catalog.lookup, catalog.keys, key)
+        record, status, views = items.owners[item], catalog.status[item], 0.0
+        record["touched"] = now
+        if viewing:
+            activate(catalog, item, row["ts"])
+            if batch.links[link]["mark"] == 0:
+                continue
+            views = row["weight"] * batch.examined[link]
+            tensor.drift_item(weights, record, now + 1 - status["viewed_until"])
+            status["viewed_until"] = now + 1
+        lessons.traffic[0 if viewing else 1, segment, hour_of_week(now)] += row["weight"]
+        size = take_up(models, item, views)
+        _write(trials, n, models, item, key, SEEN if viewing else CLICKED, views)
+        n += 1
+
+        z, crossed = (items.columns[:size], items.values[:size]), dot(models.visitor, models.item)
+        clicks = 0.0 if viewing else 1.0
+        error, curvature = tensor.step_biases(weights, crossed, user, record, views, clicks)
+        tensor.add_gradient(weights.gradient, weights.moments, x, z, error, curvature)
+        status["curvature"] += curvature
+        status["clicks"] += clicks
+        # An item's id tells of a user only where the item has no features to do so.
+        size -= size > 2 and status["column"] > 0
+        if known and not viewing and size > 1:
+            history.remember(models.clicks, user, now, items.columns[:size], items.values[:size])
+    return n
+
+
+@inlined
+def _write(
+    trials: Records, n: int, models: Models, item: int, key: int, kind: int, weight: float
+) -> None:
+    """Each scheme's trial of the current visitor and item."""
+    for scheme, place in enumerate(models.places):
+        trial = trials[scheme, n]
+        trial["item"], trial["key"], trial["kind"], trial["weight"] = item, key, kind, weight
+        pose(trial, place, models.partition.centroids, models.visitor, models.item)
+
+
+@inlined
+def _ask(batch: Batch, i: int, models: Models, trials: Records, n: int) -> int:
     """A trial for each candidate: the row's pool, else the items of its page, else the active."""
     row, catalog = batch.rows[i], models.catalog
     active, count = catalog.shortlist[:0], int(np.int64(row["n_pool"]))
-    if count == 0 and row["n_links"] > 1:
+    if count == 0 and (row["n_links"] > 1 or row["flags"] & LISTED):
         count = int(np.int64(row["n_links"]))
     elif count == 0:
         count = prune(catalog, batch.times[i])
@@ -207,6 +254,6 @@ def _ask(batch: Batch, i: int, models: Models, segment: int, trials: Records, n:
             else:
                 key = batch.links[row["links_at"] + j]["item"]
             item = row_of(catalog.lookup, catalog.keys, key)
-        _describe(trials[n + j], models, item, key, segment, 0.0)
-        trials[n + j]["kind"], trials[n + j]["weight"] = CANDIDATE, stride
+        take_up(models, item, 0.0)
+        _write(trials, n + j, models, item, key, CANDIDATE, float(stride))
     return int(n + count)

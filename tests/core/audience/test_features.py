@@ -69,8 +69,8 @@ def test_a_views_features_hold_for_that_view_alone():
     ]
     audience = audience_after(events, features=AT_ONCE)
     assert vector(audience, "u") == {"": 1, "gender=f": 1, "device=desk": 1}
-    names = audience.users.vocabulary.column_names(audience.names)
-    taught = np.flatnonzero(audience.tensor.matrix(len(names), 1))
+    names, _ = audience.column_names()
+    taught = np.flatnonzero(audience.tastes.fit.weights.gradient[0])
     assert {names[column] for column in taught} == {"", "gender=f", "device=phone"}
 
 

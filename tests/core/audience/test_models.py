@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import optimize, sparse, special
+from scipy import special
 
-from clicktide_core.audience import kmeans, tensor
+from clicktide_core.audience import kmeans
 from clicktide_core.audience.schemes import Scheme, with_interval
-from clicktide_core.audience.settings import CtrSettings, SegmentSettings, TensorSettings
+from clicktide_core.audience.settings import CtrSettings, SegmentSettings
 from clicktide_core.audience.trials import CLICKED, SEEN, TRIAL
 from tests.core.audience.rig import HOUR, audience_after, event, learn, rows_of
 
@@ -18,46 +18,10 @@ def traffic(users, items, clicked):
     return events
 
 
-@pytest.mark.parametrize("prior_variance", [0.01, 1])
-def test_sgd_nears_the_batch_fit_of_the_same_objective(prior_variance):
-    random, n = np.random.default_rng(0), 40_000
-    events = [
-        event(kind, features={"tag": [f"t{t}" for t in random.choice(8, 2, False)]}, **{kind: i})
-        for kind, count in (("user", 300), ("item", 60))
-        for i in range(count)
-    ]
-    audience = audience_after(events, tensor=TensorSettings(prior_variance))
-    users, items = random.integers(300, size=n), random.integers(60, size=n)
-    x, z = audience.users.vectors(users), audience.items.vectors(items)
-    crosses = (x[:, :, None] * z[:, None, :]).reshape(n, -1)
-    blocks = crosses, sparse.eye(300).tocsr()[users], sparse.eye(60).tocsr()[items], np.ones((n, 1))
-    design = sparse.hstack(blocks).tocsr()
-    sizes = [block.shape[1] for block in blocks]
-    priors = prior_variance, tensor.USER_VARIANCE, tensor.ITEM_VARIANCE, tensor.OFFSET_VARIANCE
-    variances, means = np.repeat(priors, sizes), np.repeat([0, 0, 0, tensor.OFFSET_MEAN], sizes)
-    truth = random.normal(size=sum(sizes)) * np.repeat([0.5, 0.3, 0.3, 0], sizes)
-    clicked = random.random(n) < special.expit(design @ truth - 2)
-
-    def objective(weights):
-        odds, pull = design @ weights, (weights - means) / variances
-        loss = np.logaddexp(0, odds).sum() - odds @ clicked + pull @ (weights - means) / 2
-        return loss, design.T @ (special.expit(odds) - clicked) + pull
-
-    batch = optimize.minimize(objective, means, jac=True, method="L-BFGS-B")
-    learn(audience, rows_of(traffic(users, items, clicked)))
-    biases = audience.users.table.rows["bias"], audience.items.table.rows["bias"]
-    streamed = np.concatenate(
-        [audience.tensor.matrix(9, 9).ravel(), *biases, audience.tensor.arrays.scalars[:1]]
-    )
-    flat = np.repeat([0, 0, 0, special.logit(clicked.mean())], sizes)
-    assert objective(streamed)[0] - batch.fun < 0.04 * (objective(flat)[0] - batch.fun)
-    assert np.corrcoef(design @ streamed, design @ batch.x)[0, 1] > 0.98
-
-
 def track(scheme, ts, items, segments, rates, random):
     """The estimate from before each view. A click follows its view at once."""
     views = np.zeros(len(ts), TRIAL)
-    views["ts"], views["item"], views["segment"], views["weight"] = ts, items, segments, 1
+    views["ts"], views["item"], views["group"], views["weight"] = ts, items, segments, 1
     source = np.repeat(np.arange(len(ts)), 1 + (random.random(len(ts)) < rates))
     trials = views[source]
     trials["kind"][1:][np.diff(source) == 0] = CLICKED
