@@ -54,6 +54,8 @@ def stats_report(learner: Learner, now: int) -> dict[str, Any]:
         "as_of": learner.audience.as_of,
         "published_at": now,
         "counts": tally.counts,
+        "buckets": learner.buckets.report(),
+        "alerts": learner.alerts.firing,
         "progress": {
             "clock": tally.clock,
             "frontier": tally.frontier,
@@ -64,7 +66,7 @@ def stats_report(learner: Learner, now: int) -> dict[str, Any]:
 
 
 class Update(NamedTuple):
-    topic: Literal["ctr", "segments", "relevance", "stats"]
+    topic: Literal["ctr", "segments", "relevance", "stats", "alerts"]
     key: str
     value: bytes | None  # None deletes the key
 
@@ -75,7 +77,8 @@ class Publisher:
     def __init__(self, learner: Learner) -> None:
         self._learner = learner
         self._sent: dict[str, dict[str, bytes]] = {"ctr": {}, "segments": {}}
-        self._relevance_since: Any = None
+        self._relevance_since: int | None = None
+        self._alerts_sent = 0
         self._ctr_made_from: object = None
         self._slow_at = 0
         self.is_behind = True  # whether the last look left something out
@@ -98,8 +101,14 @@ class Publisher:
                 Update("relevance", key, None if value is None else _encode(value))
                 for key, value in changed.items()
             ]
+            updates += self._new_alerts()
             updates.append(Update("stats", STATS_KEY, _encode(stats_report(self._learner, now))))
         return updates
+
+    def _new_alerts(self) -> list[Update]:
+        log = self._learner.alerts
+        alerts, self._alerts_sent = log.since(self._alerts_sent), log.changes
+        return [Update("alerts", alert["id"], _encode(alert)) for alert in alerts]
 
     def _changes(self, topic: Literal["ctr", "segments"], report: dict[str, Any]) -> list[Update]:
         before = self._sent[topic]
@@ -111,12 +120,16 @@ class Publisher:
         ]
 
     def snapshot(self) -> dict[str, Any]:
-        """What the next owner needs in order to delete the keys that go."""
-        return {"ctr_keys": list(self._sent["ctr"]), "relevance_since": self._relevance_since}
+        """What the next owner needs in order to delete the keys that go, and repeat nothing."""
+        return {
+            "ctr_keys": list(self._sent["ctr"]),
+            "relevance_since": self._relevance_since,
+            "alerts_sent": self._alerts_sent,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._sent["ctr"] = dict.fromkeys(state["ctr_keys"], b"")
-        self._relevance_since = state["relevance_since"]
+        self._relevance_since, self._alerts_sent = state["relevance_since"], state["alerts_sent"]
 
 
 def _encode(report: dict[str, Any]) -> bytes:

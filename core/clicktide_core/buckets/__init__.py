@@ -1,0 +1,1 @@
+"""Bucket tests: who is served by which scheme, and what each bucket's CTR is worth."""

@@ -1,0 +1,127 @@
+"""The web application, put together and run."""
+
+import asyncio
+import gc
+import signal
+import time
+from collections.abc import AsyncIterator
+
+import msgspec
+from aiohttp import web
+
+from clicktide import monitoring
+from clicktide.errors import UserError
+from clicktide.outputs.topics import Publisher
+from clicktide.serve import guards, routes
+from clicktide.serve.backend import Backend
+from clicktide.serve.context import SERVICE, Service
+from clicktide.serve.events import post_events
+from clicktide.serve.metrics import ServerMetrics
+from clicktide.serve.settings import MAX_BODY
+from clicktide.settings import Settings
+
+_PUBLISH_SECONDS = 0.25
+_STOP_SECONDS = 2  # for the requests under way
+_WORK = web.AppKey("work", asyncio.Future[object])
+
+
+def make_app(settings: Settings, backend: Backend) -> web.Application:
+    guards.check_exposure(settings.serve)
+    app = web.Application(middlewares=[guards.guard(settings.serve)], client_max_size=MAX_BODY)
+    app[SERVICE] = service = Service(settings, backend)
+    app.add_routes(
+        [
+            web.post("/v1/rank", routes.post_rank),
+            web.post("/v1/events", post_events),
+            web.get("/v1/segments", routes.get_segments),
+            web.get("/v1/stream", routes.get_stream, allow_head=False),
+        ]
+    )
+    registry = monitoring.new_registry()
+    registry.register(ServerMetrics(service))
+    # A stale model is no reason to turn visitors away, so readiness does not depend on Kafka.
+    monitoring.add_routes(app, registry, ready=lambda: None if backend.learner else backend.problem)
+    app.on_response_prepare.append(guards.add_headers)
+    app.on_shutdown.append(_end_streams)
+    app.cleanup_ctx.append(_background)
+    return app
+
+
+def run_app(app: web.Application, settings: Settings) -> None:
+    """Until SIGINT or SIGTERM, or until the backend fails."""
+    asyncio.run(_run(app, settings.serve.host, settings.serve.port))
+
+
+async def _run(app: web.Application, host: str, port: int) -> None:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+
+    def on_signal(number: signal.Signals) -> None:
+        stop.set()
+        loop.remove_signal_handler(number)
+        signal.signal(number, signal.SIG_DFL)  # a second one does not wait for a compile to end
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        loop.add_signal_handler(number, on_signal, number)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_STOP_SECONDS)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, backlog=1024).start()
+        except OSError as error:
+            raise UserError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+        shown = f"[{host}]" if ":" in host else host
+        print(f"Serving on http://{shown}:{runner.addresses[0][1]}", flush=True)
+        app[_WORK].add_done_callback(lambda _: stop.set())
+        await stop.wait()
+        if app[_WORK].done():
+            app[_WORK].result()
+    finally:
+        await runner.cleanup()
+
+
+async def _end_streams(app: web.Application) -> None:
+    app[SERVICE].feed.close()
+
+
+async def _background(app: web.Application) -> AsyncIterator[None]:
+    service = app[SERVICE]
+    tasks = asyncio.create_task(service.backend.run()), asyncio.create_task(_publish(service))
+    app[_WORK] = asyncio.gather(*tasks)
+    yield
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(app[_WORK], *tasks, return_exceptions=True)
+
+
+async def _publish(service: Service) -> None:
+    """The replica is the workers' learner over again, so these are the public topics' records."""
+    backend, learner, publisher, second = service.backend, None, None, 0
+    while True:
+        if backend.learner and backend.learner is not learner:
+            if learner is None:
+                gc.freeze()  # a full collection over all that is imported would stall requests
+            learner = service.ranker.learner  # fails here if the buckets do not fit the model
+            publisher = Publisher(learner)
+        now = time.time_ns() // 1_000_000
+        for update in publisher.updates(now) if publisher else ():
+            service.feed.put(*update)
+        if now // 1000 != second:
+            second = now // 1000
+            service.feed.put("server", "server", _describe(service, now))
+        await asyncio.sleep(_PUBLISH_SECONDS)
+
+
+def _describe(service: Service, now: int) -> bytes:
+    backend = service.backend
+    return msgspec.json.encode(
+        {
+            "mode": backend.mode,
+            "app": service.settings.app,
+            "ready": backend.learner is not None,
+            "problem": None if backend.learner else backend.problem,
+            "connected": backend.connected,
+            "stale_seconds": round(backend.stale_seconds, 1),
+            "lag": backend.lag,
+            "now": now,
+        }
+    )

@@ -1,0 +1,207 @@
+"""The routes, over real HTTP."""
+
+import asyncio
+import json
+from collections import Counter
+from itertools import takewhile
+
+import pytest
+
+from clicktide import snapshots
+from clicktide.errors import UserError
+from clicktide.serve.backend import SavedBackend
+from clicktide.serve.feed import Feed
+from clicktide.serve.ranking import Ranker
+from clicktide.settings import Settings, load_settings
+from clicktide_core.arrays.state import pack
+from tests.streams.serve.rig import START, MemoryBackend, history, serving, updates, wait_for
+
+CARS, ARTS = {"a0", "a2", "a4"}, {"a1", "a3", "a5"}
+VIEW = {"type": "view", "ts": START, "item": "a1"}
+
+
+@pytest.fixture(scope="module")
+def backend():
+    return MemoryBackend(history())
+
+
+@pytest.fixture(scope="module")
+def client(backend):
+    with serving(backend) as client:
+        yield client
+
+
+def names(ranking):
+    return [each["item"] for each in ranking["items"]]
+
+
+def test_known_users_and_given_features_get_their_own_stories(client):
+    for visitor, liked in [
+        ({"user": "u0"}, CARS),
+        ({"user": "u1"}, ARTS),
+        ({"features": {"gender": "female"}}, CARS),
+        ({"user": "u0", "features": {"gender": "male"}}, ARTS),
+    ]:
+        ranking = client.rank(**visitor, bucket="tensor", k=3, explain=True)
+        assert set(names(ranking)) == liked
+        assert ranking["reasons"]["segment"] == ranking["segment"]
+        for each in ranking["items"]:
+            assert 0.2 < each["low"] <= each["ctr"] <= each["high"] < 0.6
+            assert each["title"] == each["item"]
+
+
+def test_a_user_has_one_bucket_and_one_segment_and_each_answer_its_own_id(client):
+    rankings = [client.rank(user=user) for user in (7, "7") * 5]
+    assert len({each["bucket"] for each in rankings}) == 1
+    assert len({each["id"] for each in rankings}) == 10
+    for user in "u0", "u1":
+        buckets = "random", "emp", "tensor"
+        assert len({client.rank(user=user, bucket=each)["segment"] for each in buckets}) == 1
+
+
+@pytest.mark.parametrize("bucket", ["random", "emp", "tensor"])
+def test_candidates_are_the_active_or_the_given_items_and_never_a_retired_one(client, bucket):
+    assert set(names(client.rank(bucket=bucket))) == {*CARS, *ARTS, "7"}
+    given = client.rank(bucket=bucket, items=["a1", "gone", 7, "7", "a1", "new \0 é"])
+    assert sorted(names(given)) == ["7", "a1", "new \0 é"]
+    for items in [], ["gone"]:
+        empty = client.rank(bucket=bucket, items=items)
+        assert (empty["items"], empty["propensity"]) == ([], None)
+
+
+def test_propensities_are_of_the_candidates_that_remain(client):
+    rankings = [client.rank(bucket="random", items=["a1", "gone", "a2", "a2"]) for _ in range(40)]
+    assert {each["propensity"] for each in rankings} == {0.5}
+    assert set(Counter(names(each)[0] for each in rankings)) == {"a1", "a2"}
+
+
+def test_a_query_is_ranked_by_relevance(client):
+    for request in {}, {"items": ["r1", "gone", "r2"]}:
+        ranking = client.rank(query="shoes", explain=True, **request)
+        assert (ranking["scheme"], names(ranking)) == ("relevance", ["r2", "r1"])
+
+
+def test_ranking_changes_nothing(client, backend):
+    before = pack(backend.learner.snapshot())
+    client.rank(user="new", features={"shoe": 9, "geo": "here"}, items=["new"], explain=True)
+    client.rank(query="new")
+    assert pack(backend.learner.snapshot()) == before
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"{",
+        b"[]",
+        b'{"user": "\xff"}',
+        b'{"k": 0}',
+        b'{"items": "a"}',
+        b'{"items": [""]}',
+        b'{"bucket": "none"}',
+        b'{"features": {"a": {"b": 1}}}',
+        b'{"features": {"a": 1e999}}',
+        b'{"features": {"a": ' + b"[" * 100_000,
+        json.dumps({"items": list(range(10_001))}).encode(),
+    ],
+    ids=lambda body: repr(body[:30]),
+)
+def test_a_malformed_request_is_refused(client, body):
+    status, answer = client.ask("POST", "/v1/rank", body)
+    assert status == 400
+    assert 0 < len(answer["error"]) < 300
+
+
+@pytest.mark.parametrize("path", ["/v1/rank", "/v1/events"])
+def test_an_oversized_body_is_refused_unread(client, path):
+    assert client.ask("POST", path, Content_Length=str(10**9))[0] == 413
+
+
+def test_a_body_of_unknown_size_is_cut_off(client):
+    assert client.ask("POST", "/v1/rank", iter([b" " * 600_000] * 2))[0] == 413
+
+
+@pytest.mark.parametrize(
+    ("body", "count"),
+    [
+        (json.dumps(VIEW), 1),
+        (json.dumps(VIEW, indent=2), 1),
+        (json.dumps([VIEW, VIEW]), 2),
+        (f"\ufeff{json.dumps(VIEW)}\r\n\r\n{json.dumps(VIEW)}\r\n", 2),
+        (f"{json.dumps(VIEW)}\n" * 5000, 5000),
+    ],
+    ids=["one", "indented", "array", "windows", "many"],
+)
+def test_events_are_taken_as_curl_sends_them(client, backend, body, count):
+    backend.taken.clear()
+    form = "application/x-www-form-urlencoded"
+    answer = client.ask("POST", "/v1/events", body.encode(), Content_Type=form)
+    assert answer == (202, {"accepted": count})
+    assert list(map(json.loads, backend.taken)) == [VIEW] * count
+
+
+def test_bad_lines_are_named_and_no_event_is_taken(client, backend):
+    backend.taken.clear()
+    lines = [json.dumps(VIEW), "", '{"type": "view", "ts": 1}', json.dumps(VIEW), "nonsense"]
+    status, answer = client.ask("POST", "/v1/events", "\n".join(lines))
+    assert (status, [each["line"] for each in answer["faults"]]) == (400, [3, 5])
+    assert answer["error"].startswith("line 3: ")
+    assert client.ask("POST", "/v1/events", "\n")[0] == 400
+    assert backend.taken == []
+
+
+def test_the_stream_starts_with_the_current_records(client):
+    wait_for(lambda: client.service.feed.current("stats"))
+    with client.open("GET", "/v1/stream") as response:
+        stream = updates(response)
+        current = takewhile(lambda update: update[0] != "synced", stream)
+        records = {(topic, data["key"]): data["value"] for topic, data in current}
+        assert records["stats", "stats"]["counts"]["views"] == 12_000
+        assert records["segments", "segments"] == client.ask("GET", "/v1/segments")[1]
+        assert {("ctr", "emp/0"), ("relevance", "query:shoes")} < records.keys()
+        client.call(client.service.feed.put, "ctr", "a\nb", None)
+        assert ("ctr", {"key": "a\nb", "value": None}) in stream
+
+
+def test_a_stalled_reader_holds_nothing_and_skips_to_the_latest():
+    async def read():
+        feed = Feed()
+        stalled = feed.follow()
+        await anext(stalled)
+        for n in range(1000):
+            feed.put("stats", "stats", b"%d" % n)
+            feed.put("relevance", f"query:{n}", b"1")
+        return await anext(stalled)
+
+    frames = asyncio.run(read())
+    assert frames.count(b"event: stats") == 1
+    assert b'"value":999}' in frames
+    assert frames.count(b"event: relevance") == 201
+
+
+def test_nothing_is_ranked_until_there_is_a_model():
+    backend = MemoryBackend()
+    learner, backend.learner = backend.learner, None
+    with serving(backend) as client:
+        assert [client.ask("GET", path)[0] for path in ("/healthz", "/readyz")] == [200, 503]
+        assert client.ask("POST", "/v1/rank", {})[0] == 503
+        backend.learner = learner
+        assert client.ask("GET", "/readyz")[0] == 200
+        assert client.rank()["items"] == []
+        assert names(client.rank(items=["a"], explain=True)) == ["a"]
+        assert "clicktide_serve_rankings_total{" in client.ask("GET", "/metrics")[1]
+
+
+def test_a_saved_model_answers_as_the_live_one(client, backend, tmp_path):
+    snapshots.save(tmp_path, backend.pipeline.snapshot(), Settings())
+    request = {"user": "u1", "bucket": "tensor", "explain": True}
+    with serving(SavedBackend(tmp_path)) as saved:
+        wait_for(lambda: saved.ask("GET", "/readyz")[0] == 200)
+        ranking = saved.rank(**request)
+        assert saved.ask("POST", "/v1/events", VIEW)[0] == 503
+    assert ranking["items"] == client.rank(**request)["items"]
+    assert ranking["stale_seconds"] > 86_400
+
+
+def test_a_bucket_needs_a_scheme_that_is_running(backend):
+    with pytest.raises(UserError, match="'mine' is served by soft"):
+        Ranker(backend.learner, load_settings(changes=["buckets.split=emp=1,mine:soft=1"]))
