@@ -101,11 +101,12 @@ class FaultRun:
         wanted = Counter(expected.triplets)
         sources = [json.loads(value)["source"] for _, value in app.read("rejected")]
         differences = {name: stats["counts"][name] - count for name, count in counts.items()}
+        stories = {e["id"] for e in self._events if e["type"] == "view" and "query" not in e}
         learned = sum(segment["views"] for segment in stats["traffic"])
         differences |= {
             "triplets_lost": (wanted - published).total(),
             "triplets_doubled": (published - wanted).total(),
-            "triplets_learned": learned - counts["triplets"],
+            "views_learned": learned - len(stories),
             "rejections_published": len(sources) - self._bad_records,
         }
         self.counts = counts

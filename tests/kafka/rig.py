@@ -4,25 +4,45 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
+import urllib.error
+import urllib.request
 from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
+from prometheus_client.parser import text_string_to_metric_families
+
+from deploy.kafka.broker import Broker
 
 CLICKTIDE = [sys.executable, "-m", "clicktide"]
+_BULK = {"linger.ms": 50, "sticky.partitioning.linger.ms": 0, "compression.type": "lz4"}
 
 
 def _environment(settings):
     return os.environ | {f"CLICKTIDE_{name.upper()}": str(each) for name, each in settings.items()}
 
 
+@contextmanager
+def app_on_own_broker():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Broker(Path(folder)) as broker,
+        KafkaApp(broker.address, "bench", Path(folder)) as app,
+    ):
+        app.create_topic("events", 4)
+        yield app
+
+
 class KafkaApp:
     def __init__(self, address, name, folder):
-        self.name = name
+        self.address, self.name = address, name
         self.config = {"bootstrap.servers": address, "log_level": 2}
         self.workers = {}  # the log of each process that should be running
-        self._folder = folder
+        self.folder = folder
         self._flags = ["--broker", address, "--app", name]
         self._started = 0
         self._lines = defaultdict(list)  # by worker, its log so far
@@ -47,7 +67,7 @@ class KafkaApp:
 
     def start_worker(self, *arguments, **settings):
         self._started += 1
-        log = self._folder / f"{self.name}-worker-{self._started}.log"
+        log = self.folder / f"{self.name}-worker-{self._started}.log"
         with log.open("w") as output:
             worker = subprocess.Popen(
                 [*CLICKTIDE, "worker", *self._flags, *map(str, arguments)],
@@ -79,6 +99,25 @@ class KafkaApp:
                 working.discard(line["partition"])
         return working
 
+    def get(self, worker, path):
+        """The status and text of a route of a worker that was started with --port 0."""
+        lines = self.wait_for(lambda: self.log_of(worker))
+        try:
+            response = urllib.request.urlopen(lines[0]["message"].split()[-1] + path, timeout=60)
+        except urllib.error.HTTPError as error:
+            response = error
+        with response:
+            return response.status, response.read().decode()
+
+    def metric(self, worker, name, **labels):
+        """The values of the samples that have these labels."""
+        return [
+            sample.value
+            for family in text_string_to_metric_families(self.get(worker, "/metrics")[1])
+            for sample in family.samples
+            if sample.name == name and sample.labels.items() >= labels.items()
+        ]
+
     def kill(self, worker):
         worker.kill()
         worker.wait()
@@ -107,6 +146,15 @@ class KafkaApp:
             value = json.dumps(record).encode() if isinstance(record, dict) else record
             producer.produce(self.topic(suffix), value)
         assert producer.flush(30) == 0
+
+    def send_many(self, values):
+        """Bytes, dealt over the partitions of the events topic as fast as librdkafka can."""
+        producer, topic = Producer({**self.config, **_BULK}), self.topic("events")
+        for number, value in enumerate(values):
+            producer.produce(topic, value)
+            if number % 50_000 == 0:
+                producer.flush()
+        assert producer.flush(60) == 0
 
     def consumer(self):
         options = {"group.id": "reader", "enable.auto.commit": False, "fetch.wait.max.ms": 100}

@@ -129,6 +129,11 @@ class Cluster:
             dict.fromkeys(self.topics.inputs, Layout(self.settings.kafka.partitions, {}))
         )
 
+    async def delete(self, topics: Iterable[str]) -> None:
+        """Those that do not exist are skipped."""
+        if existing := {each.topic for each in await self.partitions(topics)}:
+            await self._admin.delete_topics(sorted(existing))
+
     async def trim(self, before: Mapping[TopicPartition, int]) -> None:
         await self._admin.delete_records({p: RecordsToDelete(at) for p, at in before.items()})
 

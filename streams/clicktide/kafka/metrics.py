@@ -1,6 +1,8 @@
 """A worker's Prometheus metrics: totals of its own work, and readings of the partitions it has."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric
 from prometheus_client.registry import Collector
@@ -8,7 +10,10 @@ from prometheus_client.registry import Collector
 from clicktide.kafka.stage import Reading
 from clicktide.monitoring import new_registry
 
+T = TypeVar("T")
+
 RECORDS = Counter("clicktide_records", "Records read and committed.", ["stage"], registry=None)
+CPU = Counter("clicktide_step_cpu_seconds", "Spent in stages' steps.", ["stage"], registry=None)
 GIVEN_UP = Counter("clicktide_partitions_given_up", "After errors from Kafka.", registry=None)
 COMMITS = Histogram("clicktide_commit_seconds", "Transactions' times.", ["stage"], registry=None)
 RECOVERY = Histogram(
@@ -50,8 +55,16 @@ class _Readings(Collector):
         yield from families.values()
 
 
+def timed(stage: str, function: Callable[..., T], *args: Any) -> tuple[T, float]:
+    """The result of a stage's step, and the CPU seconds that it took."""
+    started = time.thread_time()
+    result = function(*args)
+    CPU.labels(stage).inc(seconds := time.thread_time() - started)
+    return result, seconds
+
+
 def worker_registry(read: Callable[[], Iterable[Reading]]) -> CollectorRegistry:
     registry = new_registry()
-    for collector in (RECORDS, GIVEN_UP, COMMITS, RECOVERY, _Readings(read)):
+    for collector in (RECORDS, CPU, GIVEN_UP, COMMITS, RECOVERY, _Readings(read)):
         registry.register(collector)
     return registry

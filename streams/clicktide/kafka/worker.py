@@ -23,7 +23,8 @@ from clicktide.kafka.cluster import TROUBLE, Cluster, UnreachableError, name_of
 from clicktide.kafka.feed import Batch
 from clicktide.kafka.founding import Start, check_inputs, prepare
 from clicktide.kafka.host import Host
-from clicktide.kafka.stage import Reading, Stage
+from clicktide.kafka.rehearsal import rehearse
+from clicktide.kafka.stage import Reading, Stage, compute
 from clicktide.kafka.stages.intake import IntakeStage
 from clicktide.kafka.stages.learner import LearnerStage
 from clicktide.kafka.stages.shard import ShardStage
@@ -45,28 +46,33 @@ async def run_worker(
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     worker: Worker | None = None
-    problem = "connecting to Kafka"
+    problem, is_reachable = "connecting to Kafka", False
 
     async def work() -> None:
-        nonlocal worker, problem
+        nonlocal worker, problem, is_reachable
         while not stop.is_set():
             try:
                 async with Cluster(settings) as cluster:
-                    worker = Worker(cluster, await prepare(cluster, start, warm_start))
+                    is_reachable = True
+                    charter = await prepare(cluster, start, warm_start)
+                    problem = "loading the kernels, which the first time takes a minute or two"
+                    log.info(problem)
+                    await compute(rehearse, settings)
+                    worker = Worker(cluster, charter)
                     await worker.run(stop)
                     return
             except UnreachableError as error:
                 problem = str(error)
             except TROUBLE as error:
                 problem = f"Kafka at {settings.broker} failed: {error!r}"
-            worker = None
+            worker, is_reachable = None, False
             log.warning("%s; trying again", problem)
             await _wait(stop, RETRY_AFTER)
 
     async with _listening(
         settings,
         ready=lambda: worker.problem() if worker else problem,
-        read=lambda: worker.readings() if worker else [Reading("broker_reachable", 0)],
+        read=lambda: worker.readings() if worker else [Reading("broker_reachable", is_reachable)],
     ):
         working, stopped = asyncio.create_task(work()), asyncio.create_task(stop.wait())
         await asyncio.wait([working, stopped], return_when=asyncio.FIRST_COMPLETED)

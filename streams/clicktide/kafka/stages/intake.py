@@ -13,6 +13,7 @@ from clicktide.kafka.charter import Charter
 from clicktide.kafka.checkpoints import Checkpoint
 from clicktide.kafka.cluster import Cluster, name_of
 from clicktide.kafka.feed import Batch
+from clicktide.kafka.metrics import timed
 from clicktide.kafka.stage import Reading, Record, Stage, compute
 from clicktide.kafka.status import read_stats
 from clicktide.logs.decode import Decoder
@@ -70,7 +71,7 @@ class IntakeStage(Stage):
         if not batch.heard_at or self._can_skip(batch):
             return []
         self._sent_at = batch.heard_at
-        records = await compute(self._outputs, batch, self._roster())
+        records, _ = await compute(timed, self.name, self._outputs, batch, self._roster())
         if batch.values:
             self._ahead.append((self._intake.clock, range(batch.start, batch.end)))
         return records

@@ -12,6 +12,7 @@ from clicktide.kafka.charter import Charter
 from clicktide.kafka.checkpoints import Checkpoint, Manifest
 from clicktide.kafka.cluster import TROUBLE, Cluster, name_of
 from clicktide.kafka.feed import Batch
+from clicktide.kafka.metrics import timed
 from clicktide.kafka.replica import M, Replica
 from clicktide.kafka.stage import Reading, Record, Stage, compute
 from clicktide_core.arrays.state import State
@@ -71,14 +72,12 @@ class StatefulStage(Stage, Generic[M]):
         return {"partition": self._name, "offset": manifest.inbox_offset, "bytes": manifest.size}
 
     async def step(self, batch: Batch) -> list[Record]:
-        records = await compute(self._timed_step, batch.values) if batch.values else []
         self._replica.offset = batch.end
-        return records
-
-    def _timed_step(self, values: list[bytes | None]) -> list[Record]:
-        started = time.thread_time()
-        records = self._outputs(self._replica.messages(values))
-        self._work += time.thread_time() - started
+        if not batch.values:
+            return []
+        messages = self._replica.messages(batch.values)
+        records, seconds = await compute(timed, self.name, self._outputs, messages)
+        self._work += seconds
         return records
 
     def checkpoint(self, offset: int) -> Checkpoint:
