@@ -33,8 +33,7 @@ class Assistant:
         self._scored = np.zeros(4)  # the watched scheme's totals at the signals' last value
 
     def tick(self, now: int) -> None:
-        traffic = self._audience.traffic
-        traffic = traffic.reshape(*traffic.shape[:2], -1).sum(axis=2)
+        traffic = self._audience.traffic.sum(axis=2)
         low = set()
         for level in self._usual.tick(now, traffic):
             if level.is_low and not self.log.is_firing(LOW_CTR, level.segment):
@@ -62,7 +61,7 @@ class Assistant:
         segments = {each["id"]: each for each in self._audience.segments_report()["segments"]}
         if (segment := segments.get(level.segment)) is None:
             return
-        tastes = segment.get("tastes", {})
+        tastes = segment["tastes"]
         likes = [
             name
             for name in sorted(tastes, key=tastes.get, reverse=True)[:_MOST_LIKES]
@@ -84,9 +83,9 @@ class Assistant:
     def _watch_drift(self, now: int) -> None:
         schemes = self._audience.schemes
         scheme = schemes.get("tensor") or [*schemes.values()][-1]
-        if not hasattr(scheme, "totals"):
-            return
-        totals = np.array(scheme.totals)
+        totals = scheme.totals
+        if (totals < self._scored)[:3].any():  # the schemes were changed
+            self._scored = totals
         views, clicks, expected, loss = (totals - self._scored).tolist()
         if max(clicks, expected) < _CLICKS_IN_A_VALUE or not expected:
             return

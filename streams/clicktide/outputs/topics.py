@@ -74,8 +74,9 @@ class Update(NamedTuple):
 class Publisher:
     """Says what has changed in the learner since it last looked. It only reads."""
 
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, learner: Learner, most_queries: int | None = None) -> None:
         self._learner = learner
+        self._most_queries = most_queries
         self._sent: dict[str, dict[str, bytes]] = {"ctr": {}, "segments": {}}
         self._relevance_since: int | None = None
         self._alerts_sent = 0
@@ -96,7 +97,9 @@ class Publisher:
         if is_slow_due:
             self._slow_at = now
             updates += self._changes("segments", {SEGMENTS_KEY: audience.segments_report()})
-            changed, self._relevance_since = self._learner.relevance.report(self._relevance_since)
+            changed, self._relevance_since = self._learner.relevance.report(
+                self._relevance_since, self._most_queries
+            )
             updates += [
                 Update("relevance", key, None if value is None else _encode(value))
                 for key, value in changed.items()

@@ -16,6 +16,7 @@ from clicktide.serve import guards, routes
 from clicktide.serve.backend import Backend
 from clicktide.serve.context import SERVICE, Service
 from clicktide.serve.events import post_events
+from clicktide.serve.feed import MOST_QUERIES
 from clicktide.serve.metrics import ServerMetrics
 from clicktide.serve.settings import MAX_BODY
 from clicktide.settings import Settings
@@ -101,7 +102,7 @@ async def _publish(service: Service) -> None:
             if learner is None:
                 gc.freeze()  # a full collection over all that is imported would stall requests
             learner = service.ranker.learner  # fails here if the buckets do not fit the model
-            publisher = Publisher(learner)
+            publisher = Publisher(learner, MOST_QUERIES)
         now = time.time_ns() // 1_000_000
         for update in publisher.updates(now) if publisher else ():
             service.feed.put(*update)

@@ -1,6 +1,7 @@
 """A ranking request, and its answer from a learner under the serving policy."""
 
 import secrets
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import count
 from typing import Annotated, Any
@@ -11,19 +12,20 @@ from msgspec import Meta, Struct
 
 from clicktide.errors import UserError
 from clicktide.logs.decode import Decoder
-from clicktide.logs.settings import MAX_PAGE, InputSettings
+from clicktide.logs.settings import InputSettings
 from clicktide.outputs.topics import Publisher
 from clicktide.serve.settings import MAX_CANDIDATES, MAX_ID_LENGTH
 from clicktide.settings import Settings
 from clicktide_core.arrays.kernels import Floats, Ints, Records
 from clicktide_core.arrays.keys import NONE, key_of
-from clicktide_core.buckets.policy import Policy, Rates
+from clicktide_core.buckets.policy import Policy
 from clicktide_core.buckets.settings import RANDOM, Bucket, BucketSettings
 from clicktide_core.stream.learner import Learner
 from clicktide_core.stream.pipeline import Pipeline
 from clicktide_core.stream.settings import PipelineSettings
 
 ItemId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)] | int
+RELEVANCE = "relevance"  # the scheme of every request that has a query
 _CACHED_ITEMS = 1 << 15
 _NO_ITEMS = np.zeros(0, np.int64)
 
@@ -90,48 +92,38 @@ class Ranker:
 
     def rank(self, request: RankRequest) -> Ranking:
         """Raises UserError for bad features or an unknown bucket."""
-        audience = self.learner.audience
+        audience, relevance = self.learner.audience, self.learner.relevance
         user = NONE if request.user is None else key_of(str(request.user))
-        features = self._decode(request.features) if request.features else None
-        bucket = self._bucket(request.bucket, user)
         query = NONE if request.query is None else key_of(str(request.query))
+        features = self._decode(request.features) if request.features else None
+        bucket, scheme, _ = self._bucket(request.bucket, user)
 
         given: list[Any] | None = request.items
-        if given is None and query != NONE:
-            given = self.learner.relevance.results(query) or None
-        keys = None if given is None else list(map(_key_of_item, given))
-        model = self._main if bucket.scheme == RANDOM or query != NONE else bucket.scheme
-        found = audience.rank(
-            model, user, features, None if keys is None else np.array(keys, np.int64)
-        )
-        segment = found.segment
+        if query != NONE:
+            scheme, given = (
+                RELEVANCE,
+                (relevance.results(query) or None) if given is None else given,
+            )
+        keys, name_of = self._candidates(given)
+        model = scheme if scheme in audience.schemes else self._main
+        segment, keys, ctr, low, high = audience.rank(model, user, features, keys)
         if model != self._main:
             segment = audience.rank(self._main, user, features, _NO_ITEMS).segment
-        scheme, rates, as_of = bucket.scheme, (found.ctr, found.low, found.high), audience.as_of
-        if query != NONE:
-            ctr, low, high = np.ascontiguousarray(
-                self.learner.relevance.estimates(query, found.items)
-            )
-            scheme, rates, as_of = "relevance", (ctr, low, high), self.learner.relevance.as_of
+        if scheme == RELEVANCE:
+            ctr, low, high = np.ascontiguousarray(relevance.estimates(query, keys))
 
-        items, propensity = [], None
-        if len(found.items):
-            most = request.k or (audience.settings.ctr.top if request.items is None else MAX_PAGE)
-            policy = self._greedy if request.explain else self._policy
-            places, propensity = policy.order(rates, scheme == RANDOM, most)
-            name_of = (
-                dict(zip(keys, given, strict=True)).__getitem__ if keys and given else self._name_of
-            )
-            names = map(str, map(name_of, found.items[places].tolist()))
-            items = list(map(Ranked, names, *(each[places].tolist() for each in rates)))
+        as_of = relevance.as_of if scheme == RELEVANCE else audience.as_of
         view = f"{self._prefix}-{next(self._serials)}"
-        ranking = Ranking(view, bucket.name, scheme, segment, propensity, items, as_of)
+        ranking = Ranking(view, bucket, scheme, segment, None, [], as_of)
+        if len(keys):
+            most = request.k or (audience.settings.ctr.top if request.items is None else len(keys))
+            policy = self._greedy if request.explain else self._policy
+            places, ranking.propensity = policy.order((ctr, low, high), scheme == RANDOM, most)
+            keys, rates = keys[places], (each[places].tolist() for each in (ctr, low, high))
+            ranking.items = list(map(Ranked, map(name_of, keys.tolist()), *rates))
         if request.explain:
             ranking.reasons = audience.explain(user, features)
-            titles = audience.titles(
-                np.array([_key_of_item(each.item) for each in items], np.int64)
-            )
-            for each, title in zip(items, titles, strict=True):
+            for each, title in zip(ranking.items, audience.titles(keys), strict=True):
                 each.title = title or None
         return ranking
 
@@ -141,25 +133,32 @@ class Ranker:
         Returns each user's first places in `items`, their bucket's number, and the propensity.
         """
         audience, buckets = self.learner.audience, self._policy.buckets_of(users)
-        live = np.flatnonzero(np.isin(items, audience.rank("emp", NONE, None, items).items))
-        places = np.empty((len(users), min(k, len(live))), np.int64)
+        for_anyone = audience.rank("emp", NONE, None, items)
+        shown = np.empty((len(users), min(k, len(for_anyone.items))), np.int64)
         propensities = np.empty(len(users))
-        for number, bucket in enumerate(self._policy.buckets):
-            chosen, at_random = np.flatnonzero(buckets == number), bucket.scheme == RANDOM
-            rates = self._rates("emp" if at_random else bucket.scheme, users[chosen], items[live])
-            places[chosen], propensities[chosen] = self._policy.orders(rates, at_random, k)
-        return live[places], buckets, propensities
-
-    def _rates(self, scheme: str, users: Ints, items: Ints) -> Rates:
-        rates = np.empty((3, len(users), len(items)))
+        for number, (_, scheme, _) in enumerate(self._policy.buckets):
+            chosen = np.flatnonzero(buckets == number)
+            if not len(chosen) or not len(for_anyone.items):
+                continue
+            if scheme in (RANDOM, "emp"):
+                found, which = [for_anyone], np.zeros_like(chosen)
+            else:
+                distinct, which = np.unique(users[chosen], return_inverse=True)
+                found = [audience.rank(scheme, user, None, items) for user in distinct.tolist()]
+            _, keys, ctr, low, high = (np.array(each)[which] for each in zip(*found, strict=True))
+            places, propensities[chosen] = self._policy.orders(
+                (ctr, low, high), scheme == RANDOM, k
+            )
+            shown[chosen] = np.take_along_axis(keys, places, axis=1)
         order = np.argsort(items)
-        for at, user in enumerate(users.tolist()):
-            if at and scheme == "emp":
-                rates[:, 1:] = rates[:, :1]
-                break
-            found = self.learner.audience.rank(scheme, user, None, items)
-            rates[:, at, order[np.searchsorted(items[order], found.items)]] = found[2:5]
-        return rates[0], rates[1], rates[2]
+        return order[np.searchsorted(items[order], shown)], buckets, propensities
+
+    def _candidates(self, given: list[Any] | None) -> tuple[Ints | None, Callable[[int], str]]:
+        """Their keys, and the way back to their names."""
+        if given is None:
+            return None, self._name_of
+        names = dict(map(_named_key, given))
+        return np.fromiter(names, np.int64, len(names)), names.__getitem__
 
     def _bucket(self, name: str | None, user: int) -> Bucket:
         if name is None:
@@ -178,8 +177,8 @@ class Ranker:
 
 
 @lru_cache(_CACHED_ITEMS)
-def _key_of_item(item: str | int) -> int:
-    return key_of(str(item))
+def _named_key(item: str | int) -> tuple[int, str]:
+    return key_of(str(item)), str(item)
 
 
 def warm_up(settings: PipelineSettings) -> None:

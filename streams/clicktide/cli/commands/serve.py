@@ -40,7 +40,7 @@ def serve(
     from clicktide.serve.replica import KafkaBackend
 
     check_exposure(settings.serve)
-    configure_logging()
+    configure_logging(settings.monitor.log_format)
     server = make_app(settings, SavedBackend(model) if model else KafkaBackend(settings))
     add_dashboard(server)
     run_app(server, settings)
