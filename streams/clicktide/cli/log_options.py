@@ -18,17 +18,24 @@ FAULTS_SHOWN = 10
 COLUMNS_SHOWN = 12
 
 Logs = Annotated[
-    list[Path], typer.Argument(metavar="LOG...", help="JSON Lines, CSV, TSV or Parquet files.")
+    list[Path],
+    typer.Argument(
+        metavar="LOG...",
+        help="JSON Lines, CSV, TSV or Parquet: files, folders, patterns, or - for standard input.",
+    ),
 ]
 Users = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of users' features.")]
 Items = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of items' features.")]
 Column = Annotated[
     list[str] | None,
-    typer.Option(metavar="FIELD=COLUMN", help="Say what a column is, such as items=shown_ids."),
+    typer.Option(
+        metavar="FIELD=COLUMN",
+        help="Map a column or path, such as items=shown_ids.",
+    ),
 ]
 Format = Annotated[
     str | None,
-    typer.Option(metavar="|".join(FORMATS), help="The logs' format, if their names do not say."),
+    typer.Option(metavar="|".join(FORMATS), help="The logs' format, if it is not recognised."),
 ]
 
 
@@ -43,12 +50,14 @@ def open_log(
     format: str | None = None,
     user_names: bool = False,
     id_names: bool = False,
+    remarks: bool = True,
 ) -> Iterator["Log"]:
     """A log with a progress bar on a terminal. Afterwards, says what was not used."""
     from rich.console import Console
     from rich.progress import Progress
 
     from clicktide.logs import Log
+    from clicktide.logs.words import printable
 
     console = Console(stderr=True)
     bar = Progress(console=console, transient=True, redirect_stdout=False)
@@ -69,9 +78,8 @@ def open_log(
     finally:
         if console.is_terminal:
             bar.stop()
-    for line in _remarks(log):
-        # Column names and reasons quote the log, whose text must not steer the terminal.
-        typer.echo("".join(c if c.isprintable() else "?" for c in line), err=True)
+    for line in _remarks(log) if remarks else ():
+        typer.echo(printable(line), err=True)
 
 
 def _with_flags(
@@ -82,9 +90,9 @@ def _with_flags(
         role, equals, name = mapping.partition("=")
         if not equals:
             raise UserError(f"--column takes FIELD=COLUMN, not {mapping!r}")
-        columns[role.strip()] = name.strip()
+        columns[role.strip().lower()] = name.strip()
     try:
-        return replace(settings, columns=columns, format=format or settings.format)
+        return replace(settings, columns=columns, format=(format or "").lower() or settings.format)
     except ValueError as error:
         raise UserError(str(error)) from None
 
@@ -93,6 +101,10 @@ def _remarks(log: "Log") -> Iterator[str]:
     if unused := [name or "(unnamed)" for name in log.unused_columns]:
         more = f" and {len(unused) - COLUMNS_SHOWN} more" if len(unused) > COLUMNS_SHOWN else ""
         yield f"Unused columns: {', '.join(unused[:COLUMNS_SHOWN])}{more}"
+    if log.not_found:
+        yield f"Named in the settings, but not in the log: {', '.join(log.not_found)}"
+    if log.account.skipped:
+        yield f"Ignored {log.account.skipped:,} records, as the settings say."
     for fault in log.faults[:FAULTS_SHOWN]:
         yield f"Rejected {log.where(fault.origin)}: {fault.reason}"
     if log.rejected > FAULTS_SHOWN:

@@ -10,6 +10,7 @@ from clicktide_core.events import (
     CONTEXT,
     FEATURES_ONLY,
     ITEM,
+    LISTED,
     NUMBER,
     OWN,
     RETIRED,
@@ -44,7 +45,7 @@ def encode(events: Events) -> list[bytes]:
         event.update([pair for pair in zip(_KEYS, names, strict=True) if pair[1]])
         if "ref" in event:
             event["title" if kind == ITEM else "view"] = event.pop("ref")
-        if n_links > 1:
+        if kind == VIEW and (n_links > 1 or flags & LISTED):
             del event["item"]
             event["items"] = shown[links_at : links_at + n_links]
         if n_pool:
@@ -53,9 +54,9 @@ def encode(events: Events) -> list[bytes]:
             event["position"] = position
         if propensity:
             event["propensity"] = float(f"{propensity:.9g}")
-        if flags & (RETIRED | REVIVED):
+        if kind == ITEM and flags & (RETIRED | REVIVED):
             event["active"] = not flags & RETIRED
-        if flags & FEATURES_ONLY:
+        if kind == ITEM and flags & FEATURES_ONLY:
             event["features_only"] = True
         if kind == USER:
             event["features"] = {}

@@ -1,39 +1,133 @@
 """The spellings of a time, and which times are believable."""
 
 import math
+import re
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import numpy as np
 
+from clicktide.logs.settings import InputSettings
 from clicktide_core.arrays.kernels import Floats
 
 DAY = 86_400_000
 SECONDS_BELOW = 1e11  # as milliseconds this is 1973, and as seconds the year 5138
+FINER_FROM = 1e14  # as microseconds this is 1973
+DAYS_BELOW, DAYS_TO_1970 = 1e5, 25_569  # as spreadsheets count them
+AMBIGUOUS = -math.inf  # in place of a date whose day and month could be either way round
 
-NOT_A_TIME = "is not epoch milliseconds, epoch seconds or ISO 8601, from 1970 on"
-AHEAD = "is over a day ahead of the clock"
+SLASHED = r"(\d{1,2})[/-](\d{1,2})[/-](\d{4}|\d\d)\b"
+_NUMBER = re.compile(r"\d+(\.\d+)?|\d\.\d{9,}[eE]\+?\d\d?")  # 1.77E+12 has lost its minutes
+_GROUPED = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(\1\d{3}){2,}")
+_COMPACT = re.compile(r"(19|20)\d{6}(\d{6})?")
+_CLOCK = re.compile(
+    r"(?:T|:|,? at |,?\s+)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\b\.?)?"
+    r"\s*(?:Z|UTC|GMT)?\s*(?:([+-])(\d\d?):?(\d\d)?)?(?: \(.*\))?(?=$|\s\d{4}$)",
+    re.IGNORECASE,
+)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+|(?<=\d)(st|nd|rd|th)\b")
 
 
 def wall_clock() -> int:
     return time.time_ns() // 1_000_000
 
 
-def from_epoch(numbers: Floats) -> Floats:
-    """Epoch seconds or milliseconds, as whole milliseconds."""
-    seconds = np.clip(numbers, -1, SECONDS_BELOW)
+def problem(stamp: float) -> str:
+    """Why a time is not believable, to follow the name of its field."""
+    if stamp == AMBIGUOUS:
+        return "may be day or month first; say which with --set input.date_order=dmy or mdy"
+    if stamp >= FINER_FROM:
+        return "is over a day ahead of the clock; for finer units, set input.time_format=us or ns"
+    if stamp > 0:
+        return "is over a day ahead of the clock"
+    return "is not epoch seconds or milliseconds, ISO 8601 or a usual date, from 1970 on"
+
+
+def from_numbers(numbers: Floats, settings: InputSettings) -> Floats:
+    """Epoch seconds or milliseconds, or the unit of `time_format`, as whole milliseconds."""
+    numbers = np.clip(numbers, -1, 1e30)
+    if numbers.min(initial=math.inf) >= SECONDS_BELOW and not settings.time_format:
+        return np.floor(numbers)
     # The microsecond makes up for fractions that a float holds as slightly less.
-    return np.floor(np.where(numbers < SECONDS_BELOW, seconds * 1000 + 0.001, numbers))
+    stamps = np.where(numbers < SECONDS_BELOW, numbers * 1000 + 0.001, numbers)
+    if settings.time_format == "days":
+        days = np.round((numbers - DAYS_TO_1970) * DAY)
+        stamps = np.where(numbers < DAYS_BELOW, days, stamps)
+    elif settings.time_format in ("us", "ns"):
+        finer = numbers / (1e3 if settings.time_format == "us" else 1e6)
+        stamps = np.where(numbers >= FINER_FROM, finer, stamps)
+    return np.floor(stamps)
 
 
-def from_text(text: str) -> float:
-    """Epoch milliseconds, which may have a fraction, or NaN."""
-    text = text.strip()
+def from_texts(texts: list[str], settings: InputSettings) -> Floats:
+    """Whole epoch milliseconds, NaN, or AMBIGUOUS."""
+    pattern = settings.time_format if "%" in (settings.time_format or "") else None
+    read = np.array([_read(text.strip(), pattern, settings.date_order) for text in texts])
+    numbers, stamps = read.reshape(-1, 2).T
+    return np.where(np.isnan(numbers), np.floor(stamps + 0.0005), from_numbers(numbers, settings))
+
+
+def _read(text: str, pattern: str | None, order: str | None) -> tuple[float, float]:
+    """The number that the text is, or else its time in milliseconds."""
+    if len(text) > 80:
+        return math.nan, math.nan
+    if pattern:
+        with suppress(ValueError, re.error):
+            return math.nan, _millis(datetime.strptime(text, pattern))
+    if ":" not in text:
+        if _COMPACT.fullmatch(text):
+            text = f"{text[:8]}T{text[8:] or '00'}"
+        elif grouped := _GROUPED.fullmatch(text):
+            return float(text.replace(grouped[1], "")), math.nan
+        elif _NUMBER.fullmatch(number := text.replace(",", ".")):
+            return float(number), math.nan
     try:
-        if len(text) != 8 and text.replace(".", "", 1).isdecimal():  # 8 digits are an ISO date
-            number = float(text)
-            return number * 1000 + 0.001 if number < SECONDS_BELOW else number
-        moment = datetime.fromisoformat(text)
+        return math.nan, _millis(datetime.fromisoformat(text))
     except ValueError:
+        return math.nan, _spelled(text, order)
+
+
+def _millis(moment: datetime) -> float:
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
+
+
+def _spelled(text: str, order: str | None) -> float:
+    """Nothing is guessed: a date with a part missing, or a zone such as CST, is no time."""
+    if not (clock := _CLOCK.search(text)):
+        return _day(text, order)
+    hours, minutes, seconds, fraction, half, sign, zone_hours, zone_minutes = clock.groups("0")
+    if int(hours) > (23 if half == "0" else 12) or int(minutes) > 59 or int(seconds) > 59:
         return math.nan
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000 + 0.0005
+    hour = int(hours) if half == "0" else int(hours) % 12 + 12 * (half in "pP")
+    zone = (int(zone_hours) * 60 + int(zone_minutes)) * (-1 if sign == "-" else 1)
+    since = (hour * 60 + int(minutes) - zone) * 60 + float(f"{seconds}.{fraction}")
+    return _day(text[: clock.start()] + text[clock.end() :], order) + since * 1000
+
+
+@lru_cache(maxsize=4096)
+def _day(text: str, order: str | None) -> float:
+    text = _WEEKDAY.sub("", text.lower())
+    parts = re.split(r"[\s,./-]+", text.strip(" ,."))
+    if len(parts) != 3:
+        return math.nan
+    first, second, third = parts
+    if len(first) == 4 and first.isdecimal():
+        year, month, day = parts
+    elif not first.isdecimal():
+        month, day, year = parts
+    elif not second.isdecimal() or (order is None and "." in text):  # points mean day first
+        day, month, year = parts
+    else:
+        if order is None and int(first) != int(second) and max(int(first), int(second)) <= 12:
+            return AMBIGUOUS
+        day_first = order == "dmy" if order else int(first) > 12
+        day, month, year = (first, second, third) if day_first else (second, first, third)
+    try:
+        number = int(month) if month.isdecimal() else _MONTHS.index(month[:3]) + 1
+        century = {2: 2000, 4: 0}[len(year)]
+        return _millis(datetime(century + int(year), number, int(day)))
+    except (ValueError, KeyError, OverflowError):
+        return math.nan

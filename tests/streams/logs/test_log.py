@@ -4,41 +4,20 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 import pytest
 
 from clicktide.cli.log_options import open_log
 from clicktide.errors import UserError
-from clicktide.logs import Log, delimited, sorting, sources
+from clicktide.logs import Log
 from clicktide.logs.decode import Decoder
 from clicktide.logs.encode import encode
+from clicktide.logs.files import sources
+from clicktide.logs.order import sorting
 from clicktide.logs.settings import InputSettings
 from clicktide_core.events import CLICK, ITEM, VIEW, Events
+from tests.streams.logs.rig import T, named, read, without
 
-T = 1_700_000_000_000
 DATA = Path(__file__).parents[4] / "shared" / "data"
-
-
-def named(source, settings=None, **sides):
-    return Log(source, settings or InputSettings(), user_names=True, id_names=True, **sides)
-
-
-def read(log):
-    return [json.loads(record) for events in log.batches() for record in encode(events)]
-
-
-def without(events, *fields):
-    return [{name: value for name, value in e.items() if name not in fields} for e in events]
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(name, text):
-        with pa.output_stream(tmp_path / name) as file:
-            file.write(text.encode())
-        return tmp_path / name
-
-    return write
 
 
 FRAME = pl.DataFrame(
@@ -83,9 +62,9 @@ def test_every_form_of_a_table_gives_the_same_events(form, write, tmp_path):
 
 def test_bad_rows_are_reported_with_their_lines(write, capsys):
     rows = [f"{T},a,1", "", "soon,a,0", f"{T},a", f"{T},,1", f"{T},a,maybe", f"{T},b,0", "1,2,3,4"]
-    path = write("log.csv", "\n".join(["ts,item,clicked", *rows]))
+    path = write("log.csv", "\n".join(["ts,item,clicked", *rows, *[f"{T},c,0"] * 3]))
     with open_log([path], InputSettings()) as log:
-        assert sum(map(len, log.batches())) == 3
+        assert sum(map(len, log.batches())) == 6
     assert [log.where(f.origin) for f in log.faults] == [
         f"{path}, line {n}" for n in (4, 5, 6, 7, 9)
     ]
@@ -128,16 +107,17 @@ def test_rows_of_a_page_make_one_view(write):
     rows = ["p,2,b,1,9,web,low", "q,1,c,0,8,app,low", "p,1,a,0,9,web,high", "p,2,b,1,9,web,low"]
     header = "ts,page,position,item,clicked,age,context_site,context_bid"
     events = read(named(write("log.csv", "\n".join([header, *(f"{T},{row}" for row in rows)]))))
-    assert without(events, "id", "view", "ts", "type") == [
+    assert without(events[:2], "id", "ts", "type") == [
         {
             "items": ["a", "b"],
             "features": {"age": 9},
             "context": {"site": "web", "bid": ["high", "low"]},
         },
-        {"item": "c", "features": {"age": 8}, "context": {"site": "app", "bid": "low"}},
-        {"item": "b"},
+        {"items": ["c"], "features": {"age": 8}, "context": {"site": "app", "bid": "low"}},
     ]
-    assert events[2]["view"] == events[0]["id"]
+    page, _, page_again, click, click_again = events  # the repeated row is a redelivery
+    assert (page, click) == (page_again, click_again)
+    assert (click["view"], click["item"]) == (page["id"], "b")
 
 
 def test_item_columns_are_events_when_they_change_in_time():
@@ -220,7 +200,6 @@ def test_published_records_decode_to_the_same_events_and_faults(write):
         ("log.csv", "ts,clicked\n1,0\n", "--column item=NAME"),
         ("log.csv", "ts,item,item,clicked\n", "2 columns"),
         ("log.parquet", "not Parquet", "cannot read"),
-        ("log.csv", 'ts,item,clicked,note\n1,a,0,"x\n2,b,0,y\n3,c,0,z\n', "quote on line 2"),
         ("log.dat", "", "--format"),
     ],
 )
@@ -256,12 +235,12 @@ def test_no_row_is_lost_where_row_groups_cut_the_chunks(tmp_path, monkeypatch):
 
 
 def test_line_numbers_allow_for_cells_of_several_lines(write, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(sources, "CHUNK_BYTES", 100)
     log = named(
-        write("log.csv", "ts,item,clicked,note\n" + f'{T},a,0,"x\ny"\nshort\n{T},,0,\n' * 30)
+        write("log.csv", "ts,item,clicked,note\n" + f'{T},a,0,"x\ny"\nshort\n{T},b,0,\n' * 30)
     )
-    assert len(read(log)) == 30
-    assert [f.origin for f in log.faults] == [4 * i + line for i in range(30) for line in (4, 5)]
+    assert len(read(log)) == 60
+    assert [f.origin for f in log.faults] == [4 * i + 4 for i in range(30)]
 
 
 def test_objects_and_vectors_are_left_unused():

@@ -1,20 +1,17 @@
 """Puts a log in the order of `Events.sorted`, in bounded memory.
 
 The log is cut into blocks, each with a bound that none of its rows precedes. Blocks are loaded in
-the order of their bounds, and whatever precedes the next bound is passed on. Blocks come from
-sorted runs, all but the last of which wait on disk, or straight from a file that is about in order.
+the order of their bounds, and whatever precedes the next bound is passed on. While a log comes
+about in order, its chunks are the blocks. After that, blocks are cut from sorted runs. Those that
+do not fit in memory wait on disk.
 """
 
-import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
-from typing import IO
 
-import msgspec
 import numpy as np
 
-from clicktide.errors import UserError
+from clicktide.logs.order.spill import Spill, size_of, standalone
 from clicktide_core.arrays.kernels import Ints
 from clicktide_core.arrays.names import NameBook
 from clicktide_core.events import EventLog, Events
@@ -32,21 +29,31 @@ def order_of(events: Events) -> Ints:
 class Sorter:
     """Rows of equal time and kind keep the order in which they were added."""
 
-    def __init__(self) -> None:
+    def __init__(self, spill: Spill) -> None:
+        self._spill = spill
         self._blocks: list[tuple[int, Callable[[], Events]]] = []
         self._run, self._names, self._run_bytes = EventLog(), NameBook(), 0
-        self._spill: IO[bytes] | None = None
+        self._held_bytes = 0
+        self._reached = [0, 0]  # by nearly all rows of the last two chunks; empty once out of order
         self.share_merged = 0.0
 
-    def close(self) -> None:
-        if self._spill:
-            self._spill.close()
-
     def add(self, events: Events) -> None:
+        if not len(events):
+            return
+        order = order_of(events)
+        if self._reached and order.min() >= self._reached[0] and len(events) <= 4 * BATCH_ROWS:
+            most = len(order) * 99 // 100
+            self._reached = [self._reached[1], int(np.partition(order, most)[most]) - 7]
+            self._held_bytes += size_of(events)
+            spilled = self._held_bytes > RUN_BYTES // 2
+            self._blocks.append(
+                (int(order.min()), self._spill.write(events) if spilled else lambda: events)
+            )
+            return
+        self._reached = []
         self._run.extend([events])
         self._names.add(events.names)
-        arrays = events.rows, events.links, events.pool, events.features, events.names.text
-        self._run_bytes += sum(array.nbytes for array in arrays)
+        self._run_bytes += size_of(events)
         if self._run_bytes > RUN_BYTES:
             self._end_run(spill=True)
 
@@ -66,36 +73,23 @@ class Sorter:
             events = loaders.pop(number)().sorted()
             pending[number] = events, order_of(events)
             loaded += len(events)
-            if loaded >= BATCH_ROWS // 2 or done == len(queue):
+            if loaded >= BATCH_ROWS // 4 or done == len(queue):
                 loaded, self.share_merged = 0, done / len(queue)
                 if due := _take_before(pending, *(queue[done] if done < len(queue) else _END)):
                     yield from _batches(due[0] if len(due) == 1 else Events.concat(due).sorted())
 
     def _end_run(self, spill: bool) -> None:
+        if not self._run_bytes:
+            return
         run, names = self._run.events.sorted(), self._names
         self._run, self._names, self._run_bytes = EventLog(), NameBook(), 0
-        size = BLOCK_ROWS if spill or self._spill else BATCH_ROWS
+        size = BLOCK_ROWS if spill else BATCH_ROWS
         for start in range(0, len(run), size):
             block = run[start : start + size]
-            load = partial(_standalone, block, names)
+            load = partial(standalone, block, names)
             self._blocks.append(
-                (int(order_of(block[:1])[0]), self._write(load()) if spill else load)
+                (int(order_of(block[:1])[0]), self._spill.write(load()) if spill else load)
             )
-
-    def _write(self, block: Events) -> Callable[[], Events]:
-        data = msgspec.msgpack.encode(block.to_state())
-        try:
-            # The file has no name, so it goes with the process however that ends.
-            spill = self._spill = self._spill or tempfile.TemporaryFile()  # noqa: SIM115
-            start = spill.tell()
-            spill.write(data)
-            spill.flush()
-        except OSError as error:
-            raise UserError(
-                f"cannot sort the log in {tempfile.gettempdir()}: {error.strerror};"
-                " set TMPDIR to a folder with more room"
-            ) from None
-        return partial(_read_block, spill, start, len(data))
 
 
 def _take_before(pending: dict[int, tuple[Events, Ints]], bound: int, block: int) -> list[Events]:
@@ -105,20 +99,15 @@ def _take_before(pending: dict[int, tuple[Events, Ints]], bound: int, block: int
         cut = np.searchsorted(order, bound, "right" if number < block else "left")
         if cut:
             due.append(events[:cut])
-            pending[number] = events[cut:], order[cut:]
+            # The few rows that wait must not keep their whole block in memory.
+            rest = events[cut:]
+            pending[number] = (
+                rest.compact() if 0 < 50 * len(rest) < cut else rest,
+                order[cut:].copy(),
+            )
         if cut == len(events):
             del pending[number]
     return due
-
-
-def _read_block(spill: IO[bytes], start: int, size: int) -> Events:
-    spill.seek(start)
-    return Events.from_state(msgspec.msgpack.decode(spill.read(size)))
-
-
-def _standalone(block: Events, names: NameBook) -> Events:
-    copy = Events.concat([block])
-    return replace(copy, names=names.select(copy.keys()))
 
 
 def _batches(events: Events) -> Iterator[Events]:

@@ -1,7 +1,4 @@
-"""The four events as JSON has them.
-
-`packed.py` reads these fields by their order, so change both files together.
-"""
+"""The four events as JSON has them. `walk.py` takes a record only if it is plainly one of these."""
 
 from typing import Annotated
 
@@ -14,7 +11,7 @@ Scalar = str | bool | float | None
 Features = dict[str, Scalar | list[Id]]
 
 
-class Event(Struct, tag_field="type", kw_only=True, gc=False):
+class Event(Struct, tag_field="type", kw_only=True, omit_defaults=True, gc=False):
     ts: float | str
 
 
@@ -50,3 +47,6 @@ class Click(Event, tag="click", kw_only=True):
     user: Id | None = None
     item: Id
     view: Id | None = None
+
+
+AnyEvent = User | Item | View | Click

@@ -6,20 +6,22 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from clicktide.logs import cells, times
-from clicktide.logs.layout import Layout
-from clicktide.logs.sources import Source
+from clicktide.logs import times
+from clicktide.logs.files.sources import Source
+from clicktide.logs.settings import InputSettings
+from clicktide.logs.tables import cells
+from clicktide.logs.tables.layout import Layout
 from clicktide_core.events import Events
 
 READ_AHEAD = 4  # the most chunks that it may take to have every row before a chunk's last
 
 
 def unread_blocks(
-    source: Source, layout: Layout, chunks: Iterator[Events], now: int
+    source: Source, layout: Layout, settings: InputSettings, chunks: Iterator[Events], now: int
 ) -> list[tuple[int, Callable[[], Events]]]:
     """The earliest time from each block on, with its loader. None, if the table needs sorting."""
     roles, limit = layout.roles, now + times.DAY
-    if source.is_text or "page" in roles:
+    if source.is_text or layout.is_paged or layout.clicks or "date" in roles:
         return []
     columns = list({roles["ts"], roles.get("click_ts", roles["ts"])})
     earliest, latest, ends = [], [], []
@@ -28,9 +30,11 @@ def unread_blocks(
         for name in columns:
             column = pl.Series(batch[name])
             stamps[name] = cells.stamps(
-                cells.entries(column)[1] if cells.is_list(column) else column
+                cells.entries(column)[1] if cells.is_list(column) else column, settings
             )
         every, views = np.concatenate(list(stamps.values())), stamps[roles["ts"]]
+        if (every == times.AMBIGUOUS).any():
+            return []
         earliest.append(every.min(where=every >= 0, initial=limit))
         latest.append(views.max(where=views <= limit, initial=0))
         ends.append(source.share_read)

@@ -1,0 +1,235 @@
+"""Files and frames, read a chunk at a time."""
+
+import codecs
+import re
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet
+
+from clicktide.errors import UserError
+from clicktide.logs.faults import LINE_BITS, NOT_UTF8
+from clicktide.logs.files import documents, paths
+from clicktide.logs.files.delimited import DELIMITERS, Header, Rows, find_header, read_rows
+from clicktide.logs.formats import FORMATS
+from clicktide.logs.settings import MAX_RECORD_BYTES, InputSettings
+from clicktide_core.arrays.kernels import Ints
+
+CHUNK_ROWS = 32_768
+CHUNK_BYTES = 2 << 20
+HEAD_BYTES = 1 << 16
+_SUFFIXES = {
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **{".csv": "csv", ".tsv": "tsv"},
+}
+_CODECS = {rb"\x1f\x8b": "gzip", rb"\x28\xb5\x2f\xfd|.\x2a\x4d\x18": "zstd", rb"BZh\d1AY": "bz2"}
+
+
+class Source:
+    """One file or frame. `share_read` is how far the current reading has come."""
+
+    def __init__(
+        self, given: Any, number: int, settings: InputSettings, format: str | None
+    ) -> None:
+        self._base, self._encoding = number << LINE_BITS, codecs.lookup(settings.encoding).name
+        self._frame = _as_table(given) if paths.is_frame(given) else None
+        self._header: Header | None = None
+        self.path: Path | None = None
+        self.share_read = 0.0
+        if self._frame is not None:
+            self.name, self.format, self.size = f"frame{number + 1}", "frame", self._frame.nbytes
+            return
+        self.path = self._stored = Path(given)
+        self.name = "stdin" if str(given) == paths.STANDARD_INPUT else str(given)
+        if self.name != str(given) or not self.path.is_file():
+            self._keep(paths.spool(self.path))
+        self.size = self._stored.stat().st_size
+        with self._stored.open("rb") as file:
+            magic = file.read(8)
+        self._codec = next((c for start, c in _CODECS.items() if re.match(start, magic)), None)
+        self.format = "bytes"
+        with self._open() as (stream, _):
+            is_parquet = stream.read(4) == b"PAR1"
+        self.format = "parquet" if is_parquet else "text"
+        self.format = format or ("parquet" if is_parquet else self._guess_format())
+        if self.format == "parquet" and self._codec:  # it is read from its end
+            with self._open() as (stream, _):
+                shutil.copyfileobj(stream, copy := tempfile.NamedTemporaryFile())  # noqa: SIM115
+            copy.flush()
+            self._keep(copy)
+            self._codec = None
+
+    def _keep(self, copy: IO[bytes]) -> None:
+        self._copy, self._stored = copy, Path(copy.name)
+
+    def _guess_format(self) -> str:
+        head = self.head()
+        if head.startswith(b"PK\x03\x04"):
+            raise UserError(f"{self.name} is a workbook or a zip file; save it as CSV, or unzip it")
+        if b"\0" in head[:4]:
+            raise UserError(f"cannot read {self.name}: {NOT_UTF8}")
+        lines = head.splitlines()[:5]
+        for name, each in FORMATS.items():
+            if any(map(each.LINE.match, lines)):
+                return name
+        if re.match(rb'\s*(\[\s*)?\{\s*"', head):
+            return "jsonl"
+        for suffix in Path(self.name.lower()).suffixes[::-1]:
+            if suffix in _SUFFIXES:
+                return _SUFFIXES[suffix]
+        if any(delimiter.encode() in head for delimiter in DELIMITERS):
+            return "csv"
+        cause = "its content; give --format" if head.strip() else "nothing: it is empty (--format)"
+        raise UserError(f"cannot tell the format of {self.name} from {cause}")
+
+    @property
+    def is_text(self) -> bool:
+        return self.format not in ("parquet", "frame", "bytes")
+
+    @property
+    def is_table(self) -> bool:
+        return self.format in ("csv", "tsv", "parquet", "frame")
+
+    def where(self, origin: int) -> str:
+        return f"{self.name}, {'line' if self.is_text else 'row'} {origin - self._base}"
+
+    def label(self) -> str:
+        """A short name that is the same wherever the file lies, and differs with what it holds."""
+        if self._frame is not None:
+            ends = pa.concat_tables(
+                [self._frame[:100], self._frame[max(len(self._frame) - 100, 0) :]]
+            )
+            return f"frame-{zlib.crc32(repr(ends.to_pydict()).encode(), len(self._frame)):08x}"
+        with self._stored.open("rb") as file:
+            head = file.read(1 << 20)
+            file.seek(max(self.size - (1 << 20), 0))
+            checksum = zlib.crc32(head + file.read() + str(self.size).encode())
+        stem = re.sub(r"[^\w-]", "_", Path(self.name).name.partition(".")[0])
+        return f"{stem}-{checksum:08x}"
+
+    def head(self) -> bytes:
+        with self._open() as (stream, _):
+            return bytes(stream.read(HEAD_BYTES)).removeprefix(codecs.BOM_UTF8)
+
+    def blocks(self) -> Iterator[tuple[bytes, int]]:
+        """Whole lines that end in LF, with the number of the first. One past the limit is cut."""
+        line, rest = 1, b""
+        with self._open() as (stream, file):
+            more = stream.read(CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
+            while more or rest:
+                block, more = rest + more, stream.read(CHUNK_BYTES)
+                if b"\r" in block:
+                    block = block.removesuffix(b"\r") if more.startswith(b"\n") else block
+                    block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+                if not more and not block.endswith(b"\n"):
+                    block += b"\n"
+                cut = block.rfind(b"\n") + 1
+                block, rest = block[:cut], block[cut : cut + MAX_RECORD_BYTES + 1]
+                self.share_read = file.tell() / max(self.size, 1)
+                if block:
+                    yield block, line
+                    line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+    def lines(self) -> Iterator[tuple[list[bytes], Ints]]:
+        """The lines that are not blank, with their origins."""
+        if self.format == "jsonl" and documents.STARTS.match(self.head()):
+            yield from self._documents()
+            return
+        for block, first in self.blocks():
+            lines = block.split(b"\n")[:-1]
+            origins = self._base + first + np.arange(len(lines))
+            if not all(lines) or any(map(bytes.isspace, lines)):
+                kept = [i for i, line in enumerate(lines) if line.strip()]
+                lines, origins = [lines[i] for i in kept], origins[kept]
+            for start in range(0, len(lines), 2 * CHUNK_ROWS):
+                yield lines[start : start + 2 * CHUNK_ROWS], origins[start : start + 2 * CHUNK_ROWS]
+
+    def _documents(self) -> Iterator[tuple[list[bytes], Ints]]:
+        with self._open() as (stream, file):
+
+            def read(size: int) -> bytes:
+                first, more = stream.tell() == 0, bytes(stream.read(size))
+                return more.removeprefix(codecs.BOM_UTF8) if first else more
+
+            for records, lines in documents.records(read, CHUNK_BYTES):
+                self.share_read = file.tell() / max(self.size, 1)
+                yield records, self._base + np.array(lines, np.int64)
+
+    def schema(self, known: Callable[[str], bool]) -> pa.Schema:
+        """A table's columns. A text file's header is the line with the most `known` names."""
+        if self._frame is not None:
+            return self._frame.schema
+        with self._open() as (stream, _):
+            if self.format == "parquet":
+                return pyarrow.parquet.ParquetFile(stream).schema_arrow
+            self._header = find_header(next(self.blocks(), (b"", 1))[0], known)
+        if not self._header.names:
+            raise UserError(f"{self.name} is empty")
+        return pa.schema([(name, pa.string()) for name in self._header.names])
+
+    def tables(self, columns: Sequence[str], coded: Sequence[str] = ()) -> Iterator[Rows]:
+        """Some columns of the `schema`. The `coded` ones repeat their values a lot."""
+        if self._header:
+            yield from read_rows(self.blocks(), self._header, columns, self._base)
+        elif self._frame is not None:
+            batches = self._frame.select(columns).to_batches(CHUNK_ROWS)
+            yield from self._numbered(iter(batches), len(self._frame))
+        else:
+            with self._open() as (stream, _):
+                parquet = _parquet(stream, coded)
+                batches = parquet.iter_batches(CHUNK_ROWS, columns=columns, use_threads=False)
+                yield from self._numbered(batches, parquet.metadata.num_rows)
+
+    def _numbered(self, batches: Iterator[pa.RecordBatch], total: int) -> Iterator[Rows]:
+        done = 0
+        for batch in filter(len, batches):
+            origins = np.arange(self._base + done + 1, self._base + done + 1 + len(batch))
+            done += len(batch)
+            self.share_read = done / total
+            yield batch, origins, []
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[Any, Any]]:
+        """The content, and the file under it."""
+        try:
+            with pa.OSFile(bytes(self._stored)) as file:
+                stream = pa.input_stream(file, compression=self._codec)
+                if self.is_text and self._encoding != "utf-8":
+                    stream = pa.transcoding_input_stream(stream, self._encoding, "utf-8")
+                yield stream, file
+        except UnicodeError:
+            cause = NOT_UTF8 if self._encoding == "utf-8" else f"it is not {self._encoding} text"
+            raise UserError(f"cannot read {self.name}: {cause}") from None
+        except (OSError, pa.ArrowException, documents.BrokenDocumentError) as error:
+            cause = str(error).partition("\n")[0][:200]
+            raise UserError(f"cannot read {self.name}: {cause}") from None
+
+
+def _parquet(stream: Any, coded: Sequence[str]) -> Any:
+    file = pyarrow.parquet.ParquetFile(stream)
+    leaves = [file.schema.column(i).path for i in range(len(file.schema))]
+    return pyarrow.parquet.ParquetFile(
+        stream,
+        metadata=file.metadata,
+        read_dictionary=[leaf for leaf in leaves if leaf.partition(".list.")[0] in coded],
+        buffer_size=1 << 18,
+        pre_buffer=False,
+    )
+
+
+def _as_table(frame: Any) -> Any:
+    if isinstance(frame, pl.DataFrame):
+        return frame.to_arrow()
+    try:
+        return pa.Table.from_pandas(frame)
+    except (pa.ArrowException, ValueError) as error:
+        raise UserError(f"cannot read the frame: {error}") from None

@@ -1,0 +1,1 @@
+"""Putting a log in order of time, in bounded memory."""

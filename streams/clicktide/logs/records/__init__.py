@@ -1,0 +1,1 @@
+"""From the text of one JSON record to an event."""
