@@ -32,17 +32,27 @@ def net(pairs):
     return both.agg(pl.col("weight").sum()).filter(pl.col("weight") > 0)
 
 
+def higher(items):
+    pairs = items.join(items, on="query").rename({"item": "preferred", "item_right": "other"})
+    lead = pl.col("value") - pl.col("value_right")
+    return pairs.with_columns(weight=lead).filter(lead > 0)
+
+
 def drawn_pairs(samples):
     """Of two sampled items, the one with the larger share of positives is preferred."""
     share = (pl.col("label") * pl.col("count")).sum() / pl.col("count").sum()
-    items = samples.group_by("query", "item").agg(share=share)
-    pairs = items.join(items, on="query").rename({"item": "preferred", "item_right": "other"})
-    return pairs.with_columns(weight=pl.col("share") - pl.col("share_right")).filter(
-        pl.col("weight") > 0
-    )
+    return higher(samples.group_by("query", "item").agg(value=share))
+
+
+def shown_pairs(pages):
+    """For reference, with no clicks at all: the item that was shown higher on average."""
+    mean_rank = np.bincount(pages.pair, pages.ranks) / np.bincount(pages.pair)
+    names = {name: pages.names.strings(pages.pairs[name]) for name in ("query", "item")}
+    return higher(pl.DataFrame(names | {"value": -mean_rank}))
 
 
 def kinds(pages):
+    yield "shown higher", shown_pairs(pages)
     for rule in RULES:
         yield rule, table(pages, "order", rules=rule).with_columns(weight="count")
     yield "order, netted", net(table(pages, "order"))

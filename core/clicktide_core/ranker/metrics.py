@@ -71,7 +71,8 @@ def _metrics(sums: Floats) -> Floats:
         gap = sum1 / n1 - sum0 / n0
         variance = squares1 / n1 - (sum1 / n1) ** 2 + squares0 / n0 - (sum0 / n0) ** 2
         fisher = np.where(gap == 0, 0, gap / np.sqrt(variance))
-        return np.stack([gain / scored, fisher, loss / (n0 + n1), view_loss / views], axis=-1)
+        values = np.stack([gain / scored, fisher, loss / (n0 + n1), view_loss / views], axis=-1)
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _named(values: Floats) -> dict[str, float | None]:

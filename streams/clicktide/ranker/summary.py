@@ -38,7 +38,7 @@ def export_lines(results: dict[str, Any]) -> Iterator[str]:
         files = ", ".join(ranking["files"].values())
         yield f"Wrote {ranking['lines']:,} graded items in {ranking['groups']:,} groups to {files}"
         if number := ranking["relevance_feature"]:
-            yield f"Feature {number} is relevance in the log's older half; grades are from the rest."
+            yield f"Feature {number} is relevance in the log's older half; the rest gave grades."
 
 
 def comparison_lines(results: dict[str, Any]) -> Iterator[str]:
