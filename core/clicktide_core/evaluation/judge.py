@@ -138,7 +138,8 @@ class Evaluation:
 
     def _fixed_settings(self) -> dict[str, str]:
         names = "random_bucket", "assume_random"
-        return {f"evaluation.{name}": str(getattr(self._settings, name)) for name in names}
+        own = {f"evaluation.{name}": str(getattr(self._settings, name)) for name in names}
+        return {"schemes": ",".join(self.schemes), **own}
 
     def snapshot(self) -> State:
         self._count_clicks()

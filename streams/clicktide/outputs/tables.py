@@ -66,7 +66,7 @@ class TableWriter:
         elif self._format == ".jsonl":
             self._file.write(frame.write_ndjson().encode())
         else:
-            text = frame.with_columns(_as_text(pl.col(pl.String))).write_csv(
+            text = frame.with_columns(formula_safe(pl.col(pl.String))).write_csv(
                 separator="\t" if self._format == ".tsv" else ",", include_header=not self._started
             )
             self._file.write(text.encode())
@@ -78,7 +78,8 @@ class TableWriter:
         self._open.__exit__(*error)
 
 
-def _as_text(cells: pl.Expr) -> pl.Expr:
+def formula_safe(cells: pl.Expr) -> pl.Expr:
+    """Text that a spreadsheet shows, and does not run."""
     is_formula = cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)
     return pl.when(is_formula).then("'" + cells).otherwise(cells).name.keep()
 

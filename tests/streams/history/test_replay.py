@@ -5,22 +5,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
-from clicktide.cli import build_app
 from clicktide.errors import UserError
 from clicktide.outputs import tables
 from clicktide.outputs.tables import TableWriter
+from tests.streams.history.rig import START, run
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
-START = 1_700_000_000
+DATA = Path(__file__).parents[4] / "shared" / "data"
 
 
 def replay(*arguments):
-    result = CliRunner().invoke(
-        build_app(), ["replay", *map(str, arguments)], catch_exceptions=False
-    )
-    assert result.exit_code == 0
+    result = run("replay", *arguments)
     return json.loads(result.stdout) if "--json" in arguments else result.stdout
 
 
@@ -43,10 +38,19 @@ def read_rows(path):
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="needs the shared data")
-def test_real_logs_give_their_known_counts():
-    men = DATA / "open-bandit" / "random-men"
-    counts = replay(f"{men}.csv.gz", "--items", f"{men}-items.csv", "--json")["counts"]
-    assert (counts["views"], counts["clicks"]) == (10_000, 46)
+@pytest.mark.parametrize(("name", "clicks"), [("random-men", 46), ("bts-men", 69)])
+def test_the_open_bandit_logs_are_too_small_for_a_claim(name, clicks):
+    stem = DATA / "open-bandit" / name
+    arguments = f"{stem}.csv.gz", "--items", f"{stem}-items.csv", "--scheme", "all"
+    results = replay(*arguments, "--json")
+    assert (results["counts"]["views"], results["counts"]["clicks"]) == (10_000, clicks)
+    assert results["verdict"]["kind"] == "too_few_clicks"
+    assert not any(scores["off_policy"]["lift"] for scores in results["schemes"].values())
+    assert "(+" not in replay(*arguments)
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="needs the shared data")
+def test_a_search_log_gives_its_known_counts():
     counts = replay(DATA / "yandex" / "train.jsonl.gz", "--json")["counts"]
     nonzero = {name: count for name, count in counts.items() if count}
     assert nonzero == {"views": 35_064, "clicks": 50_321, "orphan_clicks": 417}
@@ -99,7 +103,8 @@ def test_segments_lift_the_click_portion(tmp_path):
     lifts = [tensor["click_portion"][rank] / emp["click_portion"][rank] - 1 for rank in (0, 1)]
     assert tensor["lift"] == [*map(pytest.approx, lifts), None, None]
     assert tensor["log_loss"] < emp["log_loss"]
-    assert "gender=f; likes topic=t0" in replay(log)
+    assert tensor["off_policy"]["lift"]["low"] < 0.5 < tensor["off_policy"]["lift"]["high"]
+    assert "would have earned" in replay(log)
     assert list(replay(log, "--json", "--scheme", "emp")["schemes"]) == ["emp"]
 
 
@@ -117,6 +122,11 @@ def test_more_candidates_than_one_pass_holds(tmp_path):
         (["--triplets", "out.xlsx"], "must end in"),
         (["--triplets", "log.jsonl"], "already an input"),
         (["--triplets", "missing/out.csv"], "does not exist"),
+        (["--report", "log.jsonl"], "already an input"),
+        (["--report", "report.txt"], "must end in"),
+        (["--report", "missing/report.html"], "does not exist"),
+        (["--save", "log.jsonl/model"], "is a file"),
+        (["--resume", "missing", "--triplets", "out.csv"], "holds no saved state"),
         (["--decisions", "out.csv", "--set", "view_sample=0.5"], "every view"),
     ],
 )

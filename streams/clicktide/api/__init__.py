@@ -1,0 +1,1 @@
+"""What `import clicktide` offers to Python programs."""
