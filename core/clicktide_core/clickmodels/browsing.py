@@ -30,7 +30,8 @@ class Ubm(EmModel):
     """The user browsing model (Dupret and Piwowarski, 2008).
 
     A look depends on the rank and on the distance to the nearest click above. Clicks tell only
-    the product of the two, so looks are relative to the top slot, and relevance is the click rate that an item would have there.
+    the product of the two, so looks are relative to the top slot, and relevance is the click rate
+    that an item would have there.
     """
 
     name = "ubm"
@@ -57,7 +58,7 @@ class Ubm(EmModel):
         self._counts = _count(slots, self._columns)
         super()._fit(pages, slots)
         self._finish()
-        del self._counts
+        del self._counts, self._totals
 
     def _finish(self) -> None:
         """Use the counts for the last time."""
@@ -85,20 +86,26 @@ class Ubm(EmModel):
         if not self._pyclick:
             self._prior.top_rates = np.minimum(self._prior.top_rates / top, 0.99)
             self._attraction = self._prior.chances()
+        self._totals = [
+            [np.bincount(counts[by], counts[each], len(of.values)) for each in ("clicks", "skips")]
+            for by, of in (("pair", self._attraction), ("cell", self._examination))
+        ]
         return [self._examination]
 
     def _pass(self, slots: Slots) -> float:
         attraction, examination = self._attraction.values, self._examination.values
-        pairs, cells = np.zeros((len(attraction), 4)), np.zeros((len(examination), 4))
-        log_likelihood = _expect(self._counts, attraction, examination, pairs, cells)
+        sums = np.zeros((len(attraction), 2)), np.zeros((len(examination), 2))
+        log_likelihood = _expect(self._counts, attraction, examination, *sums)
         # The textbook M step is slow where looks are rare. Treating one factor as drawn only where
         # the other came up is EM too, and far faster for that factor, so the two take turns.
         turn = None if self._pyclick else len(self.objectives) % 2
-        for number, (chances, sums) in enumerate(
-            [(self._attraction, pairs), (self._examination, cells)]
-        ):
-            clicks, shown, own, other = sums.T
-            chances.update(*((clicks, other) if turn == number else (own, shown)))
+        for number, chances in enumerate((self._attraction, self._examination)):
+            (clicks, skips), (own, other) = self._totals[number], sums[number].T
+            log_likelihood += clicks @ np.log(chances.values)
+            if turn == number:
+                chances.update(clicks, clicks + other)
+            else:
+                chances.update(clicks + own, clicks + skips)
         return log_likelihood
 
     def _predict(self, pages: Pages, slots: Slots, luck: Floats) -> Predictions:
@@ -124,8 +131,8 @@ class Bbm(Ubm):
     def _finish(self) -> None:
         prior, table = self._attraction, self._examination.values
         peak, counts = prior.values, self._counts
-        yes = prior.weight * prior.mean + np.bincount(counts["pair"], counts["clicks"], len(peak))
-        no = prior.weight * (1 - prior.mean) + np.zeros(len(peak))
+        yes = prior.yes + self._totals[0][0]
+        no = prior.no
         looks = table[counts["cell"]]
         slopes = counts["skips"] * (looks / (1 - looks * peak[counts["pair"]])) ** 2
         bend = yes / peak**2 + no / (1 - peak) ** 2 + np.bincount(counts["pair"], slopes, len(peak))
@@ -193,21 +200,26 @@ def _tally(slots: Slots, start: int, cells: Ints, rows: Ints, counts: Records) -
 def _expect(
     counts: Records, attraction: Floats, examination: Floats, pairs: Floats, cells: Floats
 ) -> float:
-    """Sum the clicks, the showings, and the times that this factor and the other came up."""
-    log_likelihood = 0.0
+    """Sum the skips in which each factor came up, and those in which the other one did.
+
+    Returns the log-likelihood of the skips.
+    """
+    log_likelihood, product = 0.0, 1.0
     for count in counts:
-        pair, cell, clicks, skips = count["pair"], count["cell"], count["clicks"], count["skips"]
-        chance = attraction[pair] * examination[cell]
+        pair, cell, skips = count["pair"], count["cell"], count["skips"]
         attractive, seen = posteriors(attraction[pair], examination[cell], False)
-        attractive, seen = clicks + skips * attractive, clicks + skips * seen
-        for column, amount in enumerate((1.0 * clicks, 1.0 * clicks + skips, attractive, seen)):
-            pairs[pair, column] += amount
-        for column, amount in enumerate((1.0 * clicks, 1.0 * clicks + skips, seen, attractive)):
-            cells[cell, column] += amount
-        log_likelihood += skips * np.log(1 - chance)
-        if clicks:
-            log_likelihood += clicks * np.log(chance)
-    return log_likelihood
+        pairs[pair, 0] += skips * attractive
+        pairs[pair, 1] += skips * seen
+        cells[cell, 0] += skips * seen
+        cells[cell, 1] += skips * attractive
+        missed = 1 - attraction[pair] * examination[cell]
+        if skips == 1 and product > 1e-200:  # most are, and a product is far cheaper than a log
+            product *= missed
+        else:
+            log_likelihood += skips * np.log(missed)
+            if product <= 1e-200:
+                log_likelihood, product = log_likelihood + np.log(product), 1.0
+    return float(log_likelihood + np.log(product))
 
 
 @loop

@@ -19,14 +19,6 @@ _TABLES = "queries", "pairs", "gone"
 
 
 @kernel
-def pair_keys(query: int, items: Ints) -> Ints:
-    keys = np.empty(len(items), np.int64)
-    for i, item in enumerate(items):
-        keys[i] = mix(query, item)
-    return keys
-
-
-@kernel
 def _flatten(pages: Records, links: Records) -> tuple[Ints, Ints, Ints]:
     """For the pages' links end to end: the key of the pair, the item, and the page."""
     size = 0

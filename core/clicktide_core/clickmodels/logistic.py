@@ -141,7 +141,7 @@ class _Logistic(ClickModel):
 
 
 def _cells(factors: Factors, target: str, term: Term) -> list[Floats]:
-    """Views of the entries that a term adds to, each with one entry for each of its groups' rows."""
+    """Views of the entries that a term adds to, in the order of its groups' rows."""
     if term.kind == UTILITY:
         return [factors.utility]
     if target == "pair":

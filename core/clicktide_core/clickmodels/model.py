@@ -36,6 +36,13 @@ class ClickModel(ABC):
         self._pyclick = self.settings.priors == "pyclick"
         self._pairs = Table()
 
+    @classmethod
+    def refusal(cls, pages: Pages) -> str | None:
+        """Why the model cannot take these pages, if it cannot."""
+        if cls.longest_page and (longest := pages.lengths.max(initial=0)) > cls.longest_page:
+            return f"{cls.name} takes pages of up to {cls.longest_page} items, not {longest}"
+        return None
+
     def fit(self, pages: Pages) -> Self:
         if not len(pages):
             raise ValueError("there are no pages to fit")
@@ -77,8 +84,8 @@ class ClickModel(ABC):
         return np.where(slots.order > 0, order, 0).astype(np.int16)
 
     def _slots(self, pages: Pages) -> Slots:
-        if self.longest_page and pages.lengths.max(initial=0) > self.longest_page:
-            raise ValueError(f"{self.name} takes pages of up to {self.longest_page} items")
+        if reason := self.refusal(pages):
+            raise ValueError(reason)
         return slots_of(pages, repeats_apart=not self._pyclick)
 
     def _rows(self, queries: Ints, items: Ints) -> Ints:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clicktide_core.arrays.kernels import Array, Floats, Ints
+from clicktide_core.arrays.kernels import Array, Floats
 from clicktide_core.clickmodels import walk_sets, walks
 from clicktide_core.clickmodels.cascades import last_click_share
 from clicktide_core.clickmodels.model import EmModel, Predictions
@@ -16,12 +16,12 @@ class _Jumps(Chances):
     """For each origin, the chances of all targets, with a Dirichlet prior."""
 
     def update(self, successes: Floats, trials: Floats) -> None:
-        counts = successes + self.weight * self.mean
+        counts = successes + self.yes
         self.values = counts / counts.sum(axis=-1, keepdims=True)
 
     @property
     def log_prior(self) -> float:
-        return float((self.weight * self.mean * np.log(self.values)).sum())
+        return float(np.vdot(self.yes, np.log(self.values)))
 
 
 class Nonlinear(EmModel):

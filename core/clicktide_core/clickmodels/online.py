@@ -25,19 +25,18 @@ from clicktide_core.arrays.kernels import (
     loop,
 )
 from clicktide_core.arrays.keys import NONE
-from clicktide_core.clickmodels.ubm import NO_CLICK, cell_of, posteriors
+from clicktide_core.clickmodels.slots import FRONT, SEARCH
+from clicktide_core.clickmodels.ubm import HIGHEST, LOWEST, NO_CLICK, cell_of, posteriors
 from clicktide_core.events import PAGE
 
 EVIDENCE = np.dtype([("clicks", "f8"), ("chances", "f8"), ("faded_at", "i8")])
 CELL = np.dtype([("evidence", EVIDENCE), ("pages", "f8")])
 PAIR = np.dtype([("evidence", EVIDENCE), ("item", "i8"), ("query", "i8"), ("last_page", "i8")])
 
-# Pages without a query and pages with one are read differently, so each has a table.
-FRONT, SEARCH = range(2)
 # Beside its cells, a table's rank has a last column that pools them all.
 ANY_CLICKS = -1
 
-_LOWEST, _HIGHEST = 1e-6, 1 - 1e-6
+_Z = 1.96
 _PRIOR, _CALIBRATION_PRIOR = 0.5, 10  # their weights, in clicks
 # A cell weighs its nth page as (n + _WARM_UP) ** _RECENCY.
 _WARM_UP, _RECENCY = 100, 3
@@ -46,7 +45,16 @@ _WARM_UP, _RECENCY = 100, 3
 @inlined
 def _estimate(evidence: Record, prior: float) -> float:
     estimate = (evidence["clicks"] + _PRIOR) / (evidence["chances"] + _PRIOR / prior)
-    return float(min(max(estimate, _LOWEST), _HIGHEST))
+    return float(min(max(estimate, LOWEST), HIGHEST))
+
+
+@inlined
+def _estimate_to_learn_from(evidence: Record, prior: float) -> float:
+    """With a prior that fades as evidence comes. Poor items stand low, so a lasting pull towards
+    the mean would overrate them, and their slots would seem less examined than they are."""
+    weight = _PRIOR / (1 + evidence["chances"] * prior / 2)
+    estimate = (evidence["clicks"] + weight) / (evidence["chances"] + weight / prior)
+    return float(min(max(estimate, LOWEST), HIGHEST))
 
 
 @inlined
@@ -64,6 +72,8 @@ def _rank_examination(table: Records, rank: int) -> float:
 @inlined
 def _examination(table: Records, rank: int, distance: int) -> float:
     prior = _rank_examination(table, rank)
+    if distance:  # a click just above shows that the user has come this far
+        prior += (1 - prior) * 0.7**distance
     return 1.0 if rank == 0 else _estimate(table[rank, distance]["evidence"], prior)
 
 
@@ -71,7 +81,7 @@ def _examination(table: Records, rank: int, distance: int) -> float:
 def _calibrated(attraction: float, table: Records) -> float:
     top = table[0, 0]["evidence"]
     ratio = (top["clicks"] + _CALIBRATION_PRIOR) / (top["chances"] + _CALIBRATION_PRIOR)
-    return float(min(attraction * ratio, _HIGHEST))
+    return float(min(attraction * ratio, HIGHEST))
 
 
 @inlined
@@ -148,7 +158,7 @@ def learn(
             _fade(cell["evidence"], ts, half_life)
             _fade(whole_rank["evidence"], ts, half_life)
             clicked = links[row["links_at"] + slot]["mark"] > 0
-            estimate = _estimate(pair["evidence"], prior)
+            estimate = _estimate_to_learn_from(pair["evidence"], prior)
             attractive, seen = posteriors(
                 _calibrated(estimate, table), _examination(table, rank, distance), clicked
             )
@@ -162,12 +172,21 @@ def learn(
 
 
 @kernel
-def attractions(pairs: Records, wanted: Ints, table: Records, all_items: Record) -> Floats:
-    """Of the wanted rows of `pairs`. For row -1, the mean of all items."""
-    prior, found = _mean_attraction(all_items), np.empty(len(wanted))
+def attractions(
+    pairs: Records, wanted: Ints, layouts: Array, tables: Records, all_items: Records
+) -> Floats:
+    """Of the wanted rows of `pairs`, with Wilson intervals. For row -1, the mean of all items."""
+    found = np.empty((3, len(wanted)))
     for i, row in enumerate(wanted):
-        estimate = _estimate(pairs[row]["evidence"], prior) if row >= 0 else prior
-        found[i] = _calibrated(estimate, table)
+        estimate = prior = _mean_attraction(all_items[layouts[i]])
+        trials = _PRIOR / prior
+        if row >= 0:
+            estimate = _estimate(pairs[row]["evidence"], prior)
+            trials += pairs[row]["evidence"]["chances"]
+        found[0, i] = mean = _calibrated(estimate, tables[layouts[i]])
+        pull = _Z**2 / trials
+        centre, reach = mean + pull / 2, np.sqrt(pull * mean * (1 - mean) + pull**2 / 4)
+        found[1, i], found[2, i] = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
     return found
 
 

@@ -74,8 +74,21 @@ class Pages:
         """Whether each slot's item is listed higher on its page too, where its click counts."""
         return _repeats(self.starts, self.pair, len(self.pairs))
 
+    @property
+    def totals(self) -> tuple[Ints, Ints]:
+        """For each pair, the pages that showed it and those on which it was clicked."""
+        views = np.bincount(self.pair[~self.repeats], minlength=len(self.pairs))
+        return views, np.bincount(self.pair[self.order > 0], minlength=len(self.pairs))
+
     def chunks(self, size: int = 50_000) -> Iterator["Pages"]:
         return (self[start : start + size] for start in range(0, len(self), size))
+
+    def compact(self) -> "Pages":
+        """With only the pairs that are on these pages."""
+        used = np.zeros(len(self.pairs), np.bool_)
+        used[self.pair] = True
+        pair = (np.cumsum(used, dtype=np.int32) - np.int32(1))[self.pair]
+        return replace(self, pair=pair, pairs=raw(self.pairs)[used].view(_PAIR))
 
     def to_events(self) -> Events:
         """As PAGE rows, with neither features nor names."""

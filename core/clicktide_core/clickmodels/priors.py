@@ -8,8 +8,8 @@ from clicktide_core.arrays.kernels import Floats, Ints, Records, loop
 from clicktide_core.arrays.keys import mix_all
 from clicktide_core.arrays.table import Table
 from clicktide_core.clickmodels.slots import RANKS, Slots, layouts, rank_of
+from clicktide_core.clickmodels.ubm import HIGHEST, LOWEST
 
-LOWEST, HIGHEST = 1e-6, 1 - 1e-6
 PRIOR_CLICKS = 1.0  # the weight of a pair's prior attraction
 _STRENGTHS = 2.0 ** np.arange(-2, 8.5, 0.5)  # of a group's prior, in clicks
 _MOST_PAIRS = 50_000  # that a strength is chosen on
@@ -20,18 +20,19 @@ class Chances:
     """An array of parameters. The prior of each is worth `weight` trials that came out `mean`."""
 
     def __init__(self, mean: ArrayLike, weight: ArrayLike, shape: tuple[int, ...] = ()) -> None:
-        self.mean, self.weight = np.asarray(mean, float), np.asarray(weight, float)
-        self.values: Floats = self.mean + np.zeros(shape)
+        self.values: Floats = np.add(mean, np.zeros(shape))
+        self.yes: Floats = np.multiply(weight, self.values)
+        self.no: Floats = np.subtract(weight, self.yes)
 
     def update(self, successes: Floats, trials: Floats) -> None:
         """The M step."""
-        estimate = (successes + self.weight * self.mean) / (trials + self.weight)
+        estimate = (successes + self.yes) / (trials + self.yes + self.no)
         self.values = np.clip(estimate, LOWEST, HIGHEST)
 
     @property
     def log_prior(self) -> float:
-        logs = self.mean * np.log(self.values) + (1 - self.mean) * np.log1p(-self.values)
-        return float((self.weight * logs).sum())
+        logs = np.vdot(self.yes, np.log(self.values)), np.vdot(self.no, np.log(1 - self.values))
+        return float(sum(logs))
 
 
 class _Factors:

@@ -1,34 +1,36 @@
 """How well a model predicts pages, and how often people click out of order."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from clicktide_core.clickmodels.model import Predictions
 from clicktide_core.clickmodels.pages import Pages
-from clicktide_core.clickmodels.priors import HIGHEST, LOWEST
+from clicktide_core.clickmodels.ubm import HIGHEST, LOWEST
 
 
 class Scores:
     """Running totals over the pages that are added, by rank on the page."""
 
-    def __init__(self, ranks: int) -> None:
+    def __init__(self) -> None:
         self._pages = 0
-        self._slots = np.zeros(ranks)
-        self._logs = np.zeros((2, ranks))  # plain, then conditional
+        self._sums = np.zeros((3, 0))  # slots, then the logs of plain and conditional chances
 
     def add(self, pages: Pages, predictions: Predictions) -> None:
         ranks, clicked = pages.ranks, pages.order > 0
         self._pages += len(pages)
-        self._slots += np.bincount(ranks, minlength=len(self._slots))
-        for row, chances in enumerate((predictions.plain, predictions.conditional)):
+        slots = np.bincount(ranks, minlength=self._sums.shape[1])
+        self._sums = np.pad(self._sums, ((0, 0), (0, len(slots) - self._sums.shape[1])))
+        self._sums[0] += slots
+        for row, chances in enumerate((predictions.plain, predictions.conditional), 1):
             happened = np.clip(np.where(clicked, chances, 1 - chances), LOWEST, HIGHEST)
-            self._logs[row] += np.bincount(ranks, np.log(happened), len(self._slots))
+            self._sums[row] += np.bincount(ranks, np.log(happened), len(slots))
 
-    def summary(self) -> dict[str, float | list[float]]:
-        plain, conditional = np.exp(-self._logs / self._slots)
+    def summary(self) -> dict[str, Any]:
+        plain, conditional = np.exp(-self._sums[1:] / self._sums[0])
         return {
-            "log_likelihood": float(self._logs[1].sum() / self._pages),
+            "log_likelihood": float(self._sums[2].sum() / self._pages),
             "perplexity": float(plain.mean()),
             "conditional_perplexity": float(conditional.mean()),
             "perplexity_by_rank": plain.tolist(),

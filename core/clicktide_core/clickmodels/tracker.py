@@ -8,9 +8,11 @@ import numpy as np
 from clicktide_core.arrays.kernels import Array, Floats, Ints
 from clicktide_core.arrays.state import State, StateMismatchError
 from clicktide_core.clickmodels import online
-from clicktide_core.clickmodels.catalog import Catalog, pair_keys
-from clicktide_core.clickmodels.online import ANY_CLICKS, CELL, EVIDENCE, FRONT, SEARCH
+from clicktide_core.clickmodels.catalog import Catalog
+from clicktide_core.clickmodels.online import ANY_CLICKS, CELL, EVIDENCE
+from clicktide_core.clickmodels.pages import pair_keys
 from clicktide_core.clickmodels.settings import RelevanceSettings
+from clicktide_core.clickmodels.slots import FRONT, SEARCH, layouts
 from clicktide_core.events import PAGE, VIEW, Events
 
 Payload = dict[str, Any]
@@ -62,16 +64,35 @@ class RelevanceTracker:
             events = events[len(rows) :]
         return examined
 
-    def relevance(self, query: int, items: Ints) -> Floats:
+    def relevance(self, query: int | Ints, items: Ints) -> Floats:
         """Each item's click rate in the top slot, by keys. An unseen pair gets the overall mean."""
-        return self._relevance_of(self._catalog.pairs.find(pair_keys(query, items)))
+        relevance: Floats = self.estimates(query, items)[0]
+        return relevance
+
+    def estimates(self, query: int | Ints, items: Ints) -> Floats:
+        """Three rows: relevance, and the low and high ends of its 95% interval."""
+        queries = np.full(len(items), query, np.int64)
+        pairs = self._catalog.pairs.find(pair_keys(queries, items))
+        return self._estimates_of(pairs, layouts(queries))
+
+    def results(self, query: int) -> list[str]:
+        """The best items that are known for a query, best first."""
+        (row,) = self._catalog.queries.find(np.array([query]))
+        if row < 0:
+            return []
+        return [each["item"] for each in self._queries_at(np.array([row]))[0]["items"]]
 
     def examination(self, *, with_query: bool = True) -> Floats:
         """By rank from 0, then by `ubm.cell_of`'s column. The last column pools the others."""
         return online.examinations(self._tables[SEARCH if with_query else FRONT])
 
-    def report(self, since: int | None = None) -> tuple[dict[str, Payload | None], int]:
-        """The records changed since a token, by key, and the next token. None is a deletion."""
+    def report(
+        self, since: int | None = None, most: int | None = None
+    ) -> tuple[dict[str, Payload | None], int]:
+        """The records changed since a token, by key, and the next token. None is a deletion.
+
+        With `most`, only so many of the queries that changed last.
+        """
         catalog = self._catalog
         since = since or 0
         if since == catalog.pages:
@@ -80,7 +101,11 @@ class RelevanceTracker:
         records: dict[str, Payload | None] = {
             f"query:{query}": None for query in catalog.names.strings(gone)
         }
-        records |= {f"query:{each['query']}": each for each in self._queries_changed(since)}
+        serials = catalog.queries.rows["changed"]
+        changed = np.flatnonzero(serials > since)
+        if most is not None:
+            changed = np.sort(changed[np.argsort(-serials[changed], kind="stable")[:most]])
+        records |= {f"query:{each['query']}": each for each in self._queries_at(changed)}
         records["examination"] = {
             "as_of": self._as_of,
             "with_query": self._table_report(SEARCH),
@@ -89,9 +114,9 @@ class RelevanceTracker:
         }
         return records, catalog.pages
 
-    def _relevance_of(self, pairs: Ints) -> Floats:
-        table, all_items = self._tables[SEARCH], self._all_items[SEARCH]
-        return online.attractions(self._catalog.pairs.rows, pairs, table, all_items)
+    def _estimates_of(self, pairs: Ints, layout: Array) -> Floats:
+        known = self._catalog.pairs.rows
+        return online.attractions(known, pairs, layout, self._tables, self._all_items)
 
     def _table_report(self, layout: int) -> list[Payload]:
         """Down to the lowest slot seen. `after_click` starts with a click just above."""
@@ -107,14 +132,15 @@ class RelevanceTracker:
             for rank, cells in enumerate(table.round(6).tolist())
         ]
 
-    def _queries_changed(self, since: int) -> list[Payload]:
-        catalog = self._catalog
-        is_changed = catalog.queries.rows["changed"] > since
-        changed, pairs = np.flatnonzero(is_changed), catalog.pairs.rows
-        if not len(changed):
+    def _queries_at(self, wanted: Ints) -> list[Payload]:
+        """The records of some rows of the catalog's queries, which are in rising order."""
+        catalog, pairs = self._catalog, self._catalog.pairs.rows
+        if not len(wanted):
             return []
-        rows = np.flatnonzero(np.append(is_changed, False)[pairs["query"]])
-        relevance = self._relevance_of(rows)
+        is_wanted = np.zeros(len(catalog.queries) + 1, np.bool_)
+        is_wanted[wanted] = True
+        rows = np.flatnonzero(is_wanted[pairs["query"]])
+        relevance = self._estimates_of(rows, np.full(len(rows), SEARCH, np.int8))[0]
         order = np.lexsort((-relevance, pairs["query"][rows]))
         queries = pairs["query"][rows[order]]
         is_top = (
@@ -131,12 +157,12 @@ class RelevanceTracker:
                 strict=True,
             )
         ]
-        stops = np.searchsorted(top["query"], changed, side="right").tolist()
+        stops = np.searchsorted(top["query"], wanted, side="right").tolist()
         return [
             {"query": query, "as_of": as_of, "items": items[start:stop]}
             for query, as_of, start, stop in zip(
-                catalog.names.strings(catalog.queries.keys[changed]),
-                catalog.queries.rows["as_of"][changed].tolist(),
+                catalog.names.strings(catalog.queries.keys[wanted]),
+                catalog.queries.rows["as_of"][wanted].tolist(),
                 [0, *stops],
                 stops,
                 strict=False,

@@ -7,6 +7,7 @@ distance to the nearest click above. Every way of fitting the model goes through
 from clicktide_core.arrays.kernels import inlined
 
 NO_CLICK = -1
+LOWEST, HIGHEST = 1e-6, 1 - 1e-6  # of any estimated chance
 
 
 @inlined
