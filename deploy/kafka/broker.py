@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -57,7 +58,13 @@ def free_port() -> int:
 class Broker:
     """Keeps its data in `directory`, so it can be stopped and started again."""
 
-    def __init__(self, directory: Path, port: int = 0, settings: dict[str, object] | None = None):
+    def __init__(
+        self,
+        directory: Path,
+        port: int = 0,
+        settings: dict[str, object] | None = None,
+        listeners: Sequence[str] = (),
+    ):
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.log = directory / "broker.log"
@@ -68,7 +75,9 @@ class Broker:
             "node.id": 1,
             "controller.quorum.voters": f"1@{controller}",
             "controller.listener.names": "CONTROLLER",
-            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+            "listeners": ",".join(
+                [f"PLAINTEXT://{self.address}", f"CONTROLLER://{controller}", *listeners]
+            ),
             "log.dirs": (directory / "data").resolve().as_posix(),
             "auto.create.topics.enable": "false",
             "group.initial.rebalance.delay.ms": 0,

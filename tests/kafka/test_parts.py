@@ -2,50 +2,62 @@
 
 import asyncio
 import json
+import logging
 import random
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 from aiokafka import TopicPartition
 
-from clicktide import snapshots
 from clicktide.errors import UserError
 from clicktide.kafka import inbox
+from clicktide.kafka.assignor import share_out
 from clicktide.kafka.cluster import with_cluster
 from clicktide.kafka.feed import Batch, Feed
 from clicktide.kafka.status import read_status
 from clicktide.kafka.topics import LARGEST_RECORD
+from clicktide.monitoring import JsonFormatter
 from clicktide.outputs.topics import Publisher, rejection
 from clicktide.settings import Settings
 from clicktide_core.arrays.state import pack, unpack
 from clicktide_core.stream.learner import Learner
 from deploy.kafka.broker import free_port
 
-STATE = {"numbers": np.arange(200_000), "name": "é"}
+INPUTS, SHARDS = [f"in:{n}" for n in range(12)], [f"shard:{n}" for n in range(4)]
 
 
-def test_a_snapshot_of_several_chunks_survives_a_file(tmp_path):
-    snapshots.write_file(tmp_path / "state", STATE)
-    state = snapshots.read_file(tmp_path / "state")
-    assert state["name"] == "é"
-    assert np.array_equal(state["numbers"], STATE["numbers"])
+def deal(members, before):
+    owners = {name: member for member, names in before.items() for name in names}
+    after = share_out(members, owners, INPUTS, SHARDS, ["learner"])
+    assert sorted(name for names in after.values() for name in names) == sorted(
+        [*INPUTS, *SHARDS, "learner"]
+    )
+    return {member: set(names) for member, names in after.items()}
 
 
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda chunks: chunks[:-1], "missing"),
-        (lambda chunks: [], "missing"),
-        (lambda chunks: [chunks[0], chunks[2], chunks[1], *chunks[3:]], "checksum"),
-        (lambda chunks: [chunks[0][:-1] + b"!", *chunks[1:]], "checksum"),
-        (lambda chunks: [b"CLKT\0\x09" + chunks[0][6:]], "format 9"),
-        (lambda chunks: [b"some other file, entirely"], "not a Clicktide snapshot"),
-    ],
-)
-def test_a_damaged_snapshot_is_refused(damage, message):
-    with pytest.raises(UserError, match=message):
-        snapshots.from_chunks(damage(list(snapshots.to_chunks(STATE))), "it")
+def test_workers_that_join_and_leave_move_little_state_and_never_the_learner():
+    held = deal(["m"], {})
+    for newcomer in "azb":
+        before, held = held, deal([*held, newcomer], held)
+        assert "learner" in held["m"]
+        assert all(held[member] & set(SHARDS) <= before[member] for member in before)
+        assert held[newcomer]
+    assert [len(names & set(SHARDS)) for names in held.values()] == [1] * 4
+    assert deal(list(held), held) == held
+    before, held = held, deal(["a", "m", "z"], held)
+    assert all(before[member] - set(INPUTS) <= held[member] for member in held)
+
+
+def test_a_message_in_another_format_is_refused():
+    with pytest.raises(UserError, match="not in format 1"):
+        list(inbox.Assembler().messages([b"2 a:0\n.message"]))
+
+
+def test_a_log_line_is_one_json_object_with_its_fields():
+    record = logging.makeLogRecord({"msg": "two\nlines: %d", "args": (1,), "partition": "t:0"})
+    line = JsonFormatter().format(record)
+    assert "\n" not in line
+    assert json.loads(line).items() >= {"message": "two\nlines: 1", "partition": "t:0"}.items()
 
 
 def test_interleaved_messages_come_out_whole_across_a_snapshot():

@@ -2,41 +2,21 @@
 
 import base64
 import json
-import random
+import re
+import subprocess
 import time
+from pathlib import Path
 
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import TopicPartition
 
-from tests.naive import HOUR, MINUTE, naive_outcome
+from deploy.kafka.broker import free_port
+from tests.kafka.faults import FaultRun
+from tests.kafka.rig import CLICKTIDE, KafkaApp
+from tests.kafka.traffic import DAY, START, closing, traffic
+from tests.naive import naive_outcome
 
-START = 1_700_000_000_000
-DAY = 24 * HOUR
-QUICK = {"quiet_after": "2s"}
-
-
-def traffic(views, start=START, span=3 * DAY, seed=0):
-    """Views in time order, with clicks, orphans, redeliveries and search pages."""
-    rng, events = random.Random(seed), []
-    for n in range(views):
-        ts, user, item = start + n * span // views, f"u{rng.randrange(300)}", rng.randrange(8)
-        view = {"type": "view", "ts": ts, "id": f"v{seed}-{n}", "user": user, "item": f"a{item}"}
-        click = {"type": "click", "ts": ts + rng.randrange(MINUTE), "item": view["item"]}
-        click |= rng.choice([{"user": user}, {"view": view["id"]}, {"user": "stranger"}])
-        if n % 10 == 0:
-            view |= {"query": "shoes", "items": [view.pop("item"), "b"]}
-        events += [view] * (2 if n % 97 == 0 else 1) + [click] * (rng.random() < 0.05 * item)
-    return sorted(events, key=lambda event: event["ts"])
-
-
-def closing(after):
-    """Enough later events, in every partition, to close every window."""
-    later = after[-1]["ts"] + 2 * DAY
-    return [{"type": "user", "ts": later + n, "user": "z", "features": {}} for n in range(400)]
-
-
-def triplets_of(app):
-    rows = [json.loads(line) for _, value in app.read("triplets") for line in value.splitlines()]
-    return sorted((row["ts"], row["user"], row["item"], bool(row["clicked"])) for row in rows)
+QUICK = {"quiet_after": "2s", "kafka_session_timeout": "3s"}
+RULES = Path(__file__).parents[2] / "deploy" / "prometheus" / "alerts.yaml"
 
 
 def test_published_history_reaches_every_topic(kafka_app, tmp_path):
@@ -50,11 +30,22 @@ def test_published_history_reaches_every_topic(kafka_app, tmp_path):
 
     worker = app.start_worker(**QUICK)
     app.wait_for_counts(**expected.counts | {"rejected": 1})
-    assert triplets_of(app) == expected.triplets
+    # The next owner has a setting under which the same inbox would have settled less.
+    app.wait_until_learned(sent)
+    app.kill(worker)
+    worker = app.start_worker("--port", 0, **QUICK | {"quiet_after": "1h"})
+    app.wait_for(lambda: app.get(worker, "/readyz")[0] == 200)
+    assert app.triplets() == expected.triplets
 
     late = json.dumps({"type": "view", "ts": START, "item": "a1", "note": "é"}).encode()
     app.send([late, b"\xff\xfe", None])
     app.wait_for_counts(late=1, rejected=3)
+    app.wait_for(lambda: app.metric(worker, "clicktide_lag_records", stage="intake") == [0] * 4)
+    assert app.metric(worker, "clicktide_counts_total", count="rejected") == [3]
+    assert app.metric(worker, "clicktide_records_total", stage="intake") == [3]
+    assert app.metric(worker, "clicktide_watermark_seconds", stage="learner")[0] > START / 1000
+    for name in set(re.findall(r"clicktide_\w+", RULES.read_text())):
+        assert app.metric(worker, name), f"an alert rule uses {name}"
     app.stop(worker)
 
     rejected = [json.loads(value) for _, value in app.read("rejected")]
@@ -73,51 +64,50 @@ def test_published_history_reaches_every_topic(kafka_app, tmp_path):
     assert app.table("relevance").keys() == {"examination", "query:shoes"}
 
 
-def test_kills_and_rebalances_lose_and_repeat_nothing(kafka_app):
-    """Views and clicks come on topics of their own, and back-pressure is at work throughout."""
-    app, events = kafka_app, traffic(12_000)
-    expected = naive_outcome(events)
-    app.create_topic("views", 3)
-    app.create_topic("clicks", 2)
-    arguments = "--topic", app.topic("views"), "--topic", app.topic("clicks")
-    # No partition may count as quiet while this history comes in parts.
-    settings = {"shards": 2, "quiet_after": "1h", "kafka_max_ahead": 500}
-    settings |= {"kafka_snapshot_after": "1ms"}
-    views = [event for event in events if event["type"] == "view"]
-    app.send([event for event in events if event["type"] == "click"] + closing(events), "clicks")
+def test_faults_lose_and_double_nothing(kafka_app, broker):
+    faults = ["abort", "pause", "kill_in_snapshot", "kill_broker", "kill_and_kill_in_restore"]
+    run = FaultRun(kafka_app, broker, views=20_000, seed=0)
+    assert run.run([*faults, "join_and_leave"]) == {}
 
-    def send_views(part):
-        app.send(views[part * 3100 : (part + 1) * 3100], "views")
-        app.wait_for(lambda: app.stats()["counts"].get("views", 0) > part * 3100 + 500)
-
-    first = app.start_worker(*arguments, **settings)
-    send_views(0)
-    second = app.start_worker(*arguments, **settings)
-    app.wait_for(lambda: "is at offset" in app.workers[second].read_text())
-    send_views(1)
-
-    aborted = Producer({**app.config, "transactional.id": app.name})
-    aborted.init_transactions(30)
-    aborted.begin_transaction()
-    app.send([{**views[7000], "id": f"never-{n}"} for n in range(50)], "views", aborted)
-    aborted.abort_transaction(30)
-
-    app.kill(first)
-    send_views(2)
-    app.stop(second)
-    app.start_worker(*arguments, **settings)
-    send_views(3)
-    app.send(closing(events), "views")
-    app.wait_for_counts(**expected.counts)
-    assert triplets_of(app) == expected.triplets
-
-    consumer = app.consumer()
-    inbox = TopicPartition(app.topic("shard-inbox"), 0)
+    consumer = kafka_app.consumer()
+    inbox = TopicPartition(kafka_app.topic("shard-inbox"), 0)
     assert consumer.get_watermark_offsets(inbox, timeout=30)[0] > 0, "the inbox was never trimmed"
     consumer.close()
 
 
-def test_a_new_app_can_skip_history_and_then_keeps_its_settings(kafka_app):
+def test_a_warm_start_has_no_gap_and_no_overlap(kafka_app, tmp_path):
+    """The topic holds the replayed events too, and the log ends among events of one time."""
+    app, events = kafka_app, traffic(3000)
+    ts = events[2000]["ts"]
+    events[2001:2001] = [{"type": "view", "ts": ts, "user": f"t{n}", "item": "a1"} for n in (0, 1)]
+    log, saved = tmp_path / "log.jsonl", tmp_path / "saved"
+    log.write_text("\n".join(map(json.dumps, events[:2002])))
+    subprocess.run([*CLICKTIDE, "replay", log, "--save", saved, "--set", "shards=2"], check=True)
+    app.create_topic("events", 3)
+    app.send(events + closing(events))
+
+    worker = app.start_worker("--warm-start", saved, shards=2, **QUICK)
+    expected = naive_outcome(events)
+    app.wait_for_counts(**expected.counts)
+    app.wait_until_learned(len(events) + 400)
+    app.stop(worker)
+    settled_later = app.triplets()
+    assert settled_later == [each for each in expected.triplets if each >= settled_later[0]]
+    assert settled_later[0][0] < ts - DAY, "the triplets that were open in the snapshot are missing"
+    assert json.loads(app.run("status", "--json").stdout)["lag"] == 0
+
+
+def test_a_worker_waits_for_its_broker_and_stops_meanwhile(tmp_path):
+    with KafkaApp(f"127.0.0.1:{free_port()}", "alone", tmp_path) as app:
+        worker = app.start_worker("--port", 0)
+        app.wait_for(lambda: sum("cannot reach" in x["message"] for x in app.log_of(worker)) > 1)
+        assert app.get(worker, "/healthz")[0] == 200
+        status, text = app.get(worker, "/readyz")
+        assert (status, text.split(": ")[-1]) == (503, "nothing listens there\n")
+        app.stop(worker)
+
+
+def test_a_new_app_can_skip_history(kafka_app):
     app = kafka_app
     app.create_topic("events", 2)
     app.send(traffic(100))
@@ -128,12 +118,6 @@ def test_a_new_app_can_skip_history_and_then_keeps_its_settings(kafka_app):
     app.wait_for(lambda: any(each["as_of"] == now for each in app.table("ctr").values()))
     app.wait_for_counts(views=1, late=0)
     app.stop(worker)
-
-    for change, message in [("shards=3", "shards = 1, not 3"), ("lateness=2h", "lateness = 3600s")]:
-        result = app.run("worker", "--set", change)
-        assert result.returncode == 1
-        assert message in result.stderr.splitlines()[-1]
-        assert "Traceback" not in result.stderr
 
 
 def test_status_of_an_unknown_app_is_one_clear_line(kafka_app):

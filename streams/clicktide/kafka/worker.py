@@ -33,7 +33,8 @@ from clicktide.settings import Settings
 
 log = logging.getLogger(__name__)
 
-STOP_WITHIN = 5.0  # seconds, for the hosts and then again for Faust
+SAVE_WITHIN = 20.0  # seconds, for the hosts' last snapshots
+LEAVE_WITHIN = 3.0  # for each other step of a stop
 RETRY_AFTER = 2.0
 WATCH_EVERY = 5.0  # seconds between looks at the broker, and how long it has to answer
 
@@ -172,6 +173,7 @@ class Worker:
         self._roster: tuple[str, ...] = ()
         self._must_rejoin = False
         self._is_reachable = True
+        self._is_stopping = False
         self._ends: dict[TopicPartition, int] = {}
         self._failure: UserError | None = None
 
@@ -205,23 +207,34 @@ class Worker:
                         task.result()
                 await self._supervise()
                 await _wait(stop, 1)
-            log.info("stopping")
-            for host, task in self._hosts.values():
-                host.stop()
-                if host.offset is None:
-                    task.cancel()
-            await self._hosts_done()
+            await self._stop_hosts()
         finally:
             starting.cancel()
             watching.cancel()
             for _, task in self._hosts.values():
                 task.cancel()
-            await self._hosts_done()
-            await asyncio.wait([asyncio.create_task(self._app.stop())], timeout=STOP_WITHIN)
+            await self._hosts_done(LEAVE_WITHIN)
+            await asyncio.wait([asyncio.create_task(self._app.stop())], timeout=LEAVE_WITHIN)
 
-    async def _hosts_done(self) -> None:
+    async def _stop_hosts(self) -> None:
+        """Let each commit and save. One that cannot is recovered as it would be after a kill."""
+        log.info("stopping")
+        self._is_stopping = True
+        for host, task in self._hosts.values():
+            host.stop()
+            if host.offset is None:
+                task.cancel()
+        if await self._cluster.is_reachable(LEAVE_WITHIN):
+            await self._hosts_done(SAVE_WITHIN)
+        for partition, (_, task) in self._hosts.items():
+            if not task.done() or (not task.cancelled() and task.exception()):
+                log.warning(
+                    "%s was not saved, so its next owner has more to read", name_of(partition)
+                )
+
+    async def _hosts_done(self, timeout: float) -> None:
         if tasks := [task for _, task in self._hosts.values()]:
-            await asyncio.wait(tasks, timeout=STOP_WITHIN)
+            await asyncio.wait(tasks, timeout=timeout)
 
     async def _supervise(self) -> None:
         """Faust can crash and leave the process alive, so that is looked for here."""
@@ -277,6 +290,8 @@ class Worker:
             return
         except UserError as error:
             self._failure = error
+            return
+        if self._is_stopping:
             return
         self._roster = tuple(map(name_of, inputs))
         names = sorted(map(name_of, partitions))
