@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -55,19 +55,31 @@ def load_settings(
 
     tree: dict[str, Any] = {}
     for name, value in given.items():
-        if name not in types:
+        if not (path := _path_of(name, types)):
             close = difflib.get_close_matches(name, types, n=1)
             hint = f"; did you mean {close[0]}?" if close else ""
             raise UserError(f"there is no setting {name!r}{hint}")
-        *sections, leaf = name.split(".")
+        *sections, leaf = path
         node = tree
         for section in sections:
-            node = node.setdefault(section, {})
-        node[leaf] = _from_text(name, value, types[name])
+            if not isinstance(node := node.setdefault(section, {}), dict):
+                raise UserError(f"{name} cannot be set, since {section} is not a table")
+        node[leaf] = _from_text(name, value, types.get(name))
     try:
         return msgspec.convert(tree, Settings, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(f"bad setting: {error}".replace("`$.", "`")) from None
+
+
+def _path_of(name: str, types: dict[str, Any]) -> list[str]:
+    """A setting's sections and name, or those of an entry in a table, as in input.columns.ts."""
+    for setting, hint in types.items():
+        if name == setting:
+            return name.split(".")
+        if get_origin(hint) is dict and name.startswith(f"{setting}."):
+            nested = get_origin(get_args(hint)[1]) is dict  # else a key may have dots of its own
+            return setting.split(".") + name.removeprefix(f"{setting}.").split(".", nested)
+    return []
 
 
 def setting_types(section: type, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -88,7 +100,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid TOML: {error}") from None
 
 

@@ -2,10 +2,16 @@
 
 from typing import TYPE_CHECKING, Any
 
+from clicktide.errors import UserError
+
 if TYPE_CHECKING:
     from clicktide.logs.log import Log
 
-__all__ = ["Log"]
+__all__ = ["Log", "MostlyRejectedError"]
+
+
+class MostlyRejectedError(UserError):
+    """Too little of a log is valid for any result to be trusted."""
 
 
 def __getattr__(name: str) -> Any:

@@ -129,10 +129,13 @@ class Log:
         """The file and line of a row or a fault."""
         return self.sources[origin >> LINE_BITS].where(origin)
 
-    def batches(self) -> Iterator[Events]:
-        """The good events, as `Events.sorted` orders them and otherwise by file and line."""
-        return Pass(self, *self._named).sorted()
+    def batches(self, fail_early: bool = True) -> Iterator[Events]:
+        """The good events, as `Events.sorted` orders them and otherwise by file and line.
+
+        A log that is mostly rejected fails as soon as that is known, or else at its end.
+        """
+        return Pass(self, *self._named).sorted(fail_early)
 
     def records(self) -> Iterator[list[Record]]:
         """The log for Kafka. Bad lines and rows are there too, for the worker to reject."""
-        return map(to_records, Pass(self, True, True, sealing=True).sorted())
+        return map(to_records, Pass(self, True, True, sealing=True).sorted(fail_early=False))

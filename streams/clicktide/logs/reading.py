@@ -12,8 +12,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from clicktide.errors import UserError
-from clicktide.logs import times, words
+from clicktide.logs import MostlyRejectedError, times, words
 from clicktide.logs.decode import Decoder
 from clicktide.logs.faults import LINE_BITS, Decoded, Fault
 from clicktide.logs.files.sources import Source
@@ -43,10 +42,6 @@ PROFILES_LEAD = 1_000
 the pipeline holds events of one time together, and millions of them would fill its memory."""
 
 
-class MostlyRejectedError(UserError):
-    pass
-
-
 @dataclass
 class Account:
     """Of one pass. The counters are by the source's number."""
@@ -69,12 +64,12 @@ class Pass:
         self._bad: list[bytes] = []  # sealed at the time of whichever batch comes next
         self._account = log.account = Account()
 
-    def sorted(self) -> Iterator[Events]:
+    def sorted(self, fail_early: bool) -> Iterator[Events]:
         changes = ItemChanges()
         with closing(Spill()) as spill:
             sorter = Sorter(spill)
-            if self._fill(sorter, Pages(spill)) and not self._sealing:
-                self._judge(self._log.logs)  # before the work, where that is possible
+            if self._fill(sorter, Pages(spill)) and fail_early:
+                self._judge(self._log.logs)
             merged = sorter.merged()
             first = next(merged, Events())
             now = int(first.rows["ts"][0]) if len(first) else self._now

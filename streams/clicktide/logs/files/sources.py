@@ -49,8 +49,9 @@ class Source:
             self.name, self.format, self.size = f"frame{number + 1}", "frame", self._frame.nbytes
             return
         self.path = self._stored = Path(given)
-        self.name = "stdin" if str(given) == paths.STANDARD_INPUT else str(given)
-        if self.name != str(given) or not self.path.is_file():
+        is_stdin = str(given) == paths.STANDARD_INPUT
+        self.name = "stdin" if is_stdin else str(given).encode(errors="replace").decode()
+        if is_stdin or not self.path.is_file():
             self._keep(paths.spool(self.path))
         self.size = self._stored.stat().st_size
         with self._stored.open("rb") as file:

@@ -1,0 +1,1 @@
+"""What `clicktide validate` says about a log."""
