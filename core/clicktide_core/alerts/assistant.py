@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from clicktide_core.alerts.drift import Change, DriftWatch
+from clicktide_core.alerts.drift import DriftWatch
 from clicktide_core.alerts.log import AlertLog
 from clicktide_core.alerts.settings import AlertSettings
 from clicktide_core.alerts.ticks import Ticks
 from clicktide_core.alerts.usual import Level, UsualLevels
 from clicktide_core.arrays.state import State
 from clicktide_core.audience.audience import Audience
+from clicktide_core.audience.schemes import CLICKS, EXPECTED_CLICKS
 from clicktide_core.buckets.results import Split
 
 LOW_CTR, DRIFT, SPLIT = "low_ctr", "drift", "split"
@@ -27,10 +28,10 @@ class Assistant:
         self._audience = audience
         self._usual = UsualLevels(settings, audience.settings.segments.count)
         self._watches = {
-            "calibration": DriftWatch(settings.drift_threshold, "both"),
-            "skill": DriftWatch(settings.drift_threshold, "down"),
+            "level": DriftWatch(settings.drift_threshold, "both"),
+            "tastes": DriftWatch(settings.drift_threshold, "down"),
         }
-        self._scored = np.zeros(4)  # the watched scheme's totals at the signals' last value
+        self._last_reading = np.zeros(3)  # clicks, expected clicks, and trust in tastes
 
     def tick(self, now: int) -> None:
         traffic = self._audience.traffic.sum(axis=2)
@@ -81,23 +82,24 @@ class Assistant:
         self.log.fire(LOW_CTR, now, message, details, level.segment)
 
     def _watch_drift(self, now: int) -> None:
+        """Both signals are errors of prediction. The log loss would swing with every new story."""
         schemes = self._audience.schemes
         scheme = schemes.get("tensor") or [*schemes.values()][-1]
-        totals = scheme.totals
-        if (totals < self._scored)[:3].any():  # the schemes were changed
-            self._scored = totals
-        views, clicks, expected, loss = (totals - self._scored).tolist()
-        if max(clicks, expected) < _CLICKS_IN_A_VALUE or not expected:
+        trust = scheme.parameters.get("taste_trust", 0.0)
+        reading = np.append(scheme.totals[[CLICKS, EXPECTED_CLICKS]], trust)
+        clicks, expected, trust_gained = (reading - self._last_reading).tolist()
+        if 0 < expected < _CLICKS_IN_A_VALUE and clicks < _CLICKS_IN_A_VALUE:
             return
-        self._scored = totals
-        signals = {"calibration": math.log(max(clicks, 1) / expected)}
-        if 0 < (ctr := clicks / views) < 1:
-            constant = -clicks * math.log(ctr) - (views - clicks) * math.log1p(-ctr)
-            signals["skill"] = (constant - loss) / clicks
-        for signal, value in signals.items():
-            if change := self._watches[signal].update(value):
-                details = {"signal": signal, **change._asdict()}
-                self.log.fire(DRIFT, now, _drift_message(signal, change), details)
+        self._last_reading = reading
+        if expected <= 0 or clicks < 0:  # nothing was shown, or the schemes were changed
+            return
+        if self._watches["level"].update(math.log(max(clicks, 1) / expected)):
+            gap, side = abs(clicks / expected - 1), "above" if clicks > expected else "below"
+            message = f"The model has drifted: clicks run {gap:.0%} {side} what it predicts."
+            self.log.fire(DRIFT, now, message, {"signal": "level", "value": clicks / expected})
+        if self._watches["tastes"].update(trust_gained):
+            message = "The model has drifted: segments no longer click as their tastes predict."
+            self.log.fire(DRIFT, now, message, {"signal": "tastes", "value": trust})
         if all(watch.is_settled for watch in self._watches.values()):
             self.log.resolve(DRIFT, now)
 
@@ -106,21 +108,13 @@ class Assistant:
 
     def snapshot(self) -> State:
         parts = {name: part.snapshot() for name, part in self._parts().items()}
-        return {**parts, "scored": self._scored.copy()}
+        return {**parts, "last_reading": self._last_reading.copy()}
 
     def restore(self, state: State) -> None:
         for name, part in self._parts().items():
             part.restore(state[name])
-        self._scored = state["scored"].copy()
+        self._last_reading = state["last_reading"].copy()
 
 
 def _topics(features: list[str]) -> str:
     return ", ".join(name.partition("=")[2] or name for name in features)
-
-
-def _drift_message(signal: str, change: Change) -> str:
-    if signal == "skill":
-        return "The model has drifted: it tells clicks from views less well than it did."
-    gap = math.expm1(change.after)
-    side = "above" if gap > 0 else "below"
-    return f"The model has drifted: clicks run {abs(gap):.0%} {side} what it predicts."

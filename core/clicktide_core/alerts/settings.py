@@ -9,7 +9,7 @@ class AlertSettings:
     # A segment's CTR is low only when it is at least this share under its usual level,
     least_drop: float = 0.2
     # and under it by this many standard deviations of chance and of ordinary swings.
-    deviations: float = 3.5
+    deviations: float = 4.0
     # Of the Page-Hinkley test for drift, in standard deviations. Higher is rarer and slower.
     drift_threshold: float = 8.0
 

@@ -13,8 +13,8 @@ DAY = 86_400_000
 _DAYS_BACK = np.arange(1, 8) * DAY
 _WARM_UP = 48  # ticks
 # "Recent" is the fewest ticks in which this many clicks were to be expected, within a limit.
-_WANTED_CLICKS, _FEWEST_CLICKS, _LONGEST_WINDOW = 100, 15, 24
-_FIRST_SWING = 0.15  # the spread of the log of recent over usual, beyond chance, until learned
+_WANTED_CLICKS, _FEWEST_CLICKS, _LONGEST_WINDOW = 250, 15, 24
+_FIRST_SWING = 0.12  # the spread of the log of recent over usual, beyond chance, until learned
 _SWING_FADING = 0.005
 
 

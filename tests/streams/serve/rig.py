@@ -94,7 +94,7 @@ def updates(response):
             yield line[7:].strip().decode(), json.loads(next(response).removeprefix(b"data: "))
 
 
-def wait_for(condition, seconds=240):
+def wait_for(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline
