@@ -15,6 +15,7 @@ from clicktide_core.arrays.kernels import Floats, Records
 from clicktide_core.evaluation.sums import RANKS
 
 FEWEST_CLICKS = 30  # effective ones, on a scheme's own choices, for a lift to be given
+_NEARLY_ALL = 0.9
 _FIT = 0.8, 1.25  # right propensities make the mean weight 1
 
 
@@ -67,6 +68,7 @@ def click_portions(own: Records, baseline: Records) -> dict[str, Any]:
     traffic = int(baseline["at_rank"][:, 1, RANKS].any())
     *counts, totals = own["at_rank"][:, traffic].T
     bases, total = baseline["at_rank"][:, traffic, :RANKS].T, float(totals.sum())
+    is_random = traffic or baseline["even"].sum() > _NEARLY_ALL * total
     return {
         "click_portion": [float(count.sum()) / total if total else None for count in counts],
         "lift": [
@@ -74,7 +76,7 @@ def click_portions(own: Records, baseline: Records) -> dict[str, Any]:
             for count, base in zip(counts, bases, strict=True)
         ],
         "clicks": round(total),
-        "traffic": ("all", "random")[traffic],
+        "traffic": "random" if is_random else "all",
     }
 
 
@@ -121,9 +123,9 @@ def _rate(rate: Estimate, sums: Records) -> dict[str, float]:
     """With Wilson's interval on the effective number of views, which holds with few clicks too."""
     ctr = min(max(rate.value, 0.0), 1.0)
     views = float(sums["weights"].sum() ** 2 / sums["squared_weights"].sum())
-    if 0 < ctr < 1 and rate.reach > 0:
-        views = min(views, ctr * (1 - ctr) * (1.96 / rate.reach) ** 2)
-    pull = 1.96**2 / views
+    if 0 < ctr < 1 and (variance := float((rate.errors**2).sum())) > 0:
+        views = min(views, ctr * (1 - ctr) / variance)
+    pull = float(stdtrit(_effective(sums["weights"]), 0.975)) ** 2 / views
     middle = (ctr + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * ctr * (1 - ctr) + pull**2 / 4) / (1 + pull)
     return {"ctr": ctr, "low": max(middle - reach, 0.0), "high": min(middle + reach, 1.0)}

@@ -12,11 +12,13 @@ from clicktide_core.arrays.kernels import Floats, Ints, Record, Records, inlined
 
 RANKS = 4
 GROUPS = 1024
+_EVEN = 1.4  # leeway, since the number of items on offer may be a guess
 
 SUMS = np.dtype(
     [
         # Triplets' first clicks at each rank and then in all: on all traffic, and on the random.
         ("at_rank", "f8", (2, RANKS + 1)),
+        ("even", "f8"),  # of all those clicks, the ones whose propensity was one in the candidates
         # On randomised views. A weight is 1 / propensity where the scheme's choice was shown.
         ("views", "f8"),
         ("clicks", "f8"),
@@ -57,6 +59,8 @@ def add_clicks(
             if item["is_first"]:
                 _count(total, item, placing, -item["stands_for"] * stride, False)
                 _count(total, item, placing, stride, True)
+            if 1 / _EVEN < item["propensity"] * item["offered"] < _EVEN:
+                total["even"] += opens_triplet[i] * stride
             above, tied = placing["above"], placing["tied"]
             for traffic in range(2 if item["is_random"] else 1):
                 total["at_rank"][traffic, RANKS] += opens_triplet[i] * stride

@@ -21,17 +21,16 @@ def _words(
         case "not_randomised":
             return (
                 "This log cannot show a lift: it was not randomised",
-                "No view has a propensity below 1 or is in the random bucket, so clicks reflect "
-                "what the site chose to show. Serve a share of visitors at random, or log each "
-                "view's propensity (and a page's pool). If items were in fact shown at random, "
-                "set evaluation.assume_random=true.",
+                "Its clicks reflect what the site chose to show. A lift needs views that have a "
+                "propensity below 1 or are in the random bucket, and a page also needs its pool. "
+                "If items were in fact shown at random, set evaluation.assume_random=true.",
             )
         case "too_few_clicks":
             fewest = min(own["effective_clicks"], baseline["effective_clicks"])
             return (
                 "Too few clicks to tell, so no lift is claimed",
                 f"There are {basis}, and a click counts for a scheme only where the item shown "
-                f"was its own choice. That leaves the equivalent of {fewest:.0f}, and a comparison "
+                f"was its own choice. That leaves about {int(fewest)}, and a comparison "
                 f"needs at least {FEWEST_CLICKS}. It takes thousands to see a lift of 5%.",
             )
         case "propensities_misfit":

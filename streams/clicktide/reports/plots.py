@@ -49,6 +49,7 @@ def named_axis(names: list[str], longest: int = 40) -> dict[str, Any]:
         "ticktext": [label(name, longest) for name in names],
         "ticklabelstandoff": 6,
         "range": [-0.5, len(names) - 0.5],
+        "ticks": "",
         "showgrid": False,
         "zeroline": False,
     }

@@ -137,7 +137,7 @@ def _segments(results: dict[str, Any]) -> Iterator[Html]:
     yield columns(
         section(
             "What they like",
-            paragraph("Orange is clicked more by the segment than by everyone, and blue less."),
+            paragraph("Orange is clicked more than by everyone, and blue less."),
             plot(figures["tastes"], "The items have no features to show tastes by."),
         ),
         section(
@@ -158,10 +158,12 @@ def _card(results: dict[str, Any], segment: dict[str, Any]) -> Html:
         tag("li", item["title"] or item["item"], " ", tag("small", f"{item['ctr']:.1%}"))
         for item in tables.best_items(results, segment["id"])[:3]
     ]
+    who, _, likes = segment["description"].partition("; ")
     return tag(
         "article",
         tag("h3", tag("span", f"{segment['share']:.0%}"), segment["name"]),
-        paragraph(segment["description"]),
+        paragraph(tag("b", "Who "), who),
+        *([paragraph(tag("b", "Likes "), likes)] if likes else []),
         *([tag("small", "Best at the end of the log, with CTR"), tag("ol", *best)] if best else []),
         style=f"--segment: {color_of(segment['id'])}",
     )

@@ -52,7 +52,7 @@ def portion_caption(schemes: dict[str, Any]) -> str:
     clicks = f"Where each scheme had ranked the clicked item, for {baseline['clicks']:,} clicks"
     if baseline["traffic"] == "random":
         return f"{clicks} on random traffic."
-    return f"{clicks}. This favours schemes that agree with the site's own choices."
+    return f"{clicks}. It is fair only if items were shown at random."
 
 
 def best_items(results: dict[str, Any], segment: int) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Figures of the segments, from the payloads of the segments and stats topics."""
 
 import math
+import textwrap
 from typing import Any
 
 from clicktide.reports.plots import (
@@ -62,19 +63,15 @@ def demographics(segments: list[Segment], groups: list[str]) -> Figure | None:
     squares = []
     for row, segment in enumerate(segments):
         parts = [segment["groups"].get(name) or 0 for name in groups]
+        sides = [0.95 * math.sqrt(part) for part in parts]
         squares.append(
             {
-                "type": "scatter",
-                "mode": "markers",
+                "type": "bar",  # unlike markers, bars shrink with the page
                 "x": list(range(len(groups))),
-                "y": [row] * len(groups),
-                "marker": {
-                    "symbol": "square",
-                    "size": [34 * part**0.5 for part in parts],
-                    "color": color_of(segment["id"]),
-                    "opacity": 1,
-                    "line": {"width": 0},
-                },
+                "y": sides,
+                "width": sides,
+                "base": [row - side / 2 for side in sides],
+                "marker": {"color": color_of(segment["id"]), "line": {"width": 0}},
                 "hovertext": [
                     f"{part:.0%} of {label(name)} are in {label(segment['name'])}"
                     for name, part in zip(groups, parts, strict=True)
@@ -82,7 +79,11 @@ def demographics(segments: list[Segment], groups: list[str]) -> Figure | None:
                 "hoverinfo": "text",
             }
         )
-    return _grid(squares, segments, groups)
+    hinton = _grid(squares, segments, groups)
+    hinton["layout"]["barmode"] = "overlay"
+    hinton["layout"]["xaxis"]["constrain"] = "domain"
+    hinton["layout"]["yaxis"] |= {"scaleanchor": "x", "constrain": "domain"}
+    return hinton
 
 
 def tastes(segments: list[Segment]) -> Figure | None:
@@ -135,7 +136,7 @@ def week(segments: list[Segment], traffic: list[dict[str, Any]]) -> Figure | Non
         {
             "type": "scatter",
             "mode": "lines",
-            "name": label(segment["name"], 28),
+            "name": label(segment["name"]),
             "x": [f"{_DAYS[at // 24]} {at % 24:02}:00" for at in span],
             "y": [_near(hours, at) / _near(totals, at) if at in drawn else None for at in span],
             "line": {"color": color_of(segment["id"]), "width": 2, "shape": "spline"},
@@ -147,10 +148,11 @@ def week(segments: list[Segment], traffic: list[dict[str, Any]]) -> Figure | Non
     ticks = [at for at in span if at % step == 0]
     xaxis = {
         "type": "category",
+        "ticklabelstandoff": 8,
         "tickvals": [at - span[0] for at in ticks],
         "ticktext": [f"{at % 24:02}:00" if at % 24 else _DAYS[at // 24] for at in ticks],
     }
-    yaxis = {"tickformat": ".0%", "rangemode": "tozero", "zeroline": False}
+    yaxis = {"tickformat": ".0%", "rangemode": "tozero", "zeroline": False, "ticklabelstandoff": 8}
     hover = {"hovermode": "x unified", "hoverlabel": {"bgcolor": "#fff", "font": {"color": GREY}}}
     return figure(lines, xaxis=xaxis, yaxis=yaxis, showlegend=True, **hover)
 
@@ -160,9 +162,16 @@ def _near(hours: list[float], at: int) -> float:
 
 
 def _rows(segments: list[Segment]) -> dict[str, Any]:
-    return named_rows([each["name"] for each in segments], 24)
+    """With each name on up to two lines, to leave the figure room."""
+    names = [each["name"] for each in segments]
+    lines = (textwrap.wrap(name, 18) for name in names)
+    ticks = [
+        "<br>".join(label(part, 18) for part in (*each[:1], " ".join(each[1:])) if part)
+        for each in lines
+    ]
+    return named_rows(names) | {"ticktext": ticks, "tickfont": {"size": 12}}
 
 
 def _grid(data: list[dict[str, Any]], segments: list[Segment], names: list[str]) -> Figure:
     xaxis = named_axis(names, 20) | {"tickangle": -45}
-    return figure(data, height=110 + 42 * len(segments), xaxis=xaxis, yaxis=_rows(segments))
+    return figure(data, height=120 + 40 * len(segments), xaxis=xaxis, yaxis=_rows(segments))

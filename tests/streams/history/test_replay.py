@@ -45,6 +45,7 @@ def test_the_open_bandit_logs_are_too_small_for_a_claim(name, clicks):
     results = replay(*arguments, "--json")
     assert (results["counts"]["views"], results["counts"]["clicks"]) == (10_000, clicks)
     assert results["verdict"]["kind"] == "too_few_clicks"
+    assert results["schemes"]["emp"]["traffic"] == ("random" if name == "random-men" else "all")
     assert not any(scores["off_policy"]["lift"] for scores in results["schemes"].values())
     assert "(+" not in replay(*arguments)
 

@@ -61,7 +61,7 @@ def replay(
         format=format,
         **files.names_needed,
     ) as log:
-        files.check([*logs, users, items, config])
+        files.check([*log.files, config])
         results = run_replay(log, settings, files).results
     for line in late_lines(results):
         typer.echo(line, err=True)

@@ -43,7 +43,7 @@ def tune(
     with open_log(
         logs, settings.input, users=users, items=items, column=column, format=format
     ) as log:
-        check_outputs([out], [*logs, users, items, config])
+        check_outputs([out], [*log.files, config])
         show = log.progress
 
         def name_trial(point: tuning.Point) -> None:
