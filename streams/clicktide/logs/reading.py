@@ -119,7 +119,7 @@ class Pass:
         for lines, origins in source.lines():
             decoded = decoder.decode(lines, origins, self._now, source.name)
             self._count(origins, decoded.faults, decoded.skipped, stand_ins=not as_they_are)
-            yield self._sealed(lines, origins, decoded) if as_they_are else decoded.events
+            yield self._sealed(list(lines), origins, decoded) if as_they_are else decoded.events
         unseen = self._account.unseen_paths
         self._account.unseen_paths = decoder.tidier.unseen & (
             decoder.tidier.unseen if unseen is None else unseen

@@ -19,6 +19,7 @@ MAX_PAGE = 1_000
 MAX_POOL = 50_000
 MAX_FEATURES = 20_000  # values in `features` and `context` together
 MAX_POSITION = 60_000
+MAX_COLUMNS = 10_000  # of a text table
 
 
 @dataclass(frozen=True)

@@ -48,9 +48,9 @@ def problem(stamp: float) -> str:
 
 def from_numbers(numbers: Floats, settings: InputSettings) -> Floats:
     """Epoch seconds or milliseconds, or the unit of `time_format`, as whole milliseconds."""
-    numbers = np.clip(numbers, -1, 1e30)
-    if numbers.min(initial=math.inf) >= SECONDS_BELOW and not settings.time_format:
+    if not (settings.time_format or np.count_nonzero(numbers < SECONDS_BELOW)):
         return np.floor(numbers)
+    numbers = np.clip(numbers, -1, 1e30)
     # The microsecond makes up for fractions that a float holds as slightly less.
     stamps = np.where(numbers < SECONDS_BELOW, numbers * 1000 + 0.001, numbers)
     if settings.time_format == "days":

@@ -3,14 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from clicktide.logs.settings import InputSettings
-from clicktide_core.arrays.names import Names
-from clicktide_core.events import Events
-
-_FIRST_MARK = 0xCC  # no combining character starts with a lower byte
 
 
 def plain(name: str) -> str:
@@ -18,6 +14,7 @@ def plain(name: str) -> str:
     return "_".join(unicodedata.normalize("NFC", name).lower().split())
 
 
+@lru_cache(maxsize=1 << 15)
 def squashed(name: str) -> str:
     """What `User ID`, `userId` and `user_id` have in common."""
     return re.sub(r"[\W_]", "", plain(name))
@@ -41,17 +38,3 @@ def type_for(source: str | None, types: Mapping[str, str]) -> str | None:
         if source and (fnmatchcase(source, pattern) or fnmatchcase(source, f"*/{pattern}")):
             return kind
     return None
-
-
-def composed(events: Events) -> Events:
-    """Queries and features with their accents joined to their letters. Ids stay as they are."""
-    text = events.names.text
-    if text.max(initial=0) < _FIRST_MARK or unicodedata.is_normalized("NFC", bytes(text).decode()):
-        return events
-    keys, names = Names.from_strings(
-        [unicodedata.normalize("NFC", name) for name in events.names.to_dict().values()]
-    )
-    changed = dict(zip(events.names.to_dict(), keys.tolist(), strict=True))
-    for column in (events.rows["query"], events.features["field"], events.features["value"]):
-        column[:] = [changed.get(key, key) for key in column.tolist()]
-    return replace(events, names=Names.concat([events.names, names]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -81,7 +82,7 @@ def _json_fields(log: Log, source: Source) -> dict[str, str]:
                 for name in (each, each.partition(".")[0]):
                     mapped.setdefault(name, {})["type" if role == "when" else role] = None
     fields: dict[str, str] = {}
-    for record in next(source.lines(), ([], None))[0][:2_000]:
+    for record in islice(next(source.lines(), ([], None))[0], 2_000):
         try:
             names = msgspec.json.decode(record, type=dict[str, msgspec.Raw])
         except (ValueError, msgspec.DecodeError, RecursionError):
@@ -113,7 +114,8 @@ def lines_of(report: dict[str, Any]) -> Iterator[str]:
         f"  {n.replace('_', ' '):17}{count:>12,}" for n, count in counts.items() if n != "late"
     )
     for owner, fields in report["features"].items():
-        yield f"{owner.title()} features: {', '.join(f'{n} ({form})' for n, form in fields.items())}"
+        listing = ", ".join(f"{name} ({form})" for name, form in fields.items())
+        yield f"{owner.title()} features: {listing}"
     yield ""
     for fault in report["faults"][:FAULTS_SHOWN]:
         yield f"Rejected {fault['where']}: {fault['reason']}"

@@ -1,4 +1,5 @@
 import json
+from unicodedata import normalize
 
 import numpy as np
 import pytest
@@ -80,12 +81,15 @@ def test_no_records():
     assert len(decode().events) == 0
 
 
+plain_texts = st.text(min_size=1).filter(
+    lambda text: text == normalize("NFC", text).replace("\xa0", " ").strip(" ")
+)
 words = st.text(min_size=1, max_size=40) | st.sampled_from(["x" * 300, "y" * 70_000])
 ids = words | st.integers(-(2**70), 2**70) | st.integers(-300, 70_000)
 numbers = st.floats(allow_nan=False, allow_infinity=False)
 features = st.dictionaries(
-    st.text(min_size=1, max_size=5),
-    st.none() | numbers | st.text(min_size=1) | st.lists(st.text(min_size=1), min_size=2),
+    plain_texts.filter(lambda name: name != "age"),
+    st.none() | numbers | plain_texts | st.lists(plain_texts, min_size=2),
     min_size=1,
     max_size=20,
 )
@@ -102,7 +106,9 @@ events = (
     | event("item", {"item": ids}, title=words, active=st.booleans(), features=features)
     | event("click", {"item": ids, "view": ids}, id=ids, user=ids)
     | event("view", {"item": ids}, id=ids, user=ids, features=features, pool=short_ids)
-    | event("view", {"items": short_ids}, query=ids, bucket=ids, position=st.integers(2, 999))
+    | event(
+        "view", {"items": short_ids}, query=plain_texts, bucket=ids, position=st.integers(2, 999)
+    )
 )
 
 

@@ -20,7 +20,8 @@ from clicktide.logs.faults import LINE_BITS, NOT_UTF8
 from clicktide.logs.files import documents, paths
 from clicktide.logs.files.delimited import DELIMITERS, Header, Rows, find_header, read_rows
 from clicktide.logs.formats import FORMATS
-from clicktide.logs.settings import MAX_RECORD_BYTES, InputSettings
+from clicktide.logs.records.block import Block
+from clicktide.logs.settings import MAX_COLUMNS, MAX_RECORD_BYTES, InputSettings
 from clicktide_core.arrays.kernels import Ints
 
 CHUNK_ROWS = 32_768
@@ -100,6 +101,10 @@ class Source:
     def is_table(self) -> bool:
         return self.format in ("csv", "tsv", "parquet", "frame")
 
+    @property
+    def delimiter(self) -> str | None:
+        return self._header.delimiter if self._header else None
+
     def where(self, origin: int) -> str:
         return f"{self.name}, {'line' if self.is_text else 'row'} {origin - self._base}"
 
@@ -140,28 +145,19 @@ class Source:
                     yield block, line
                     line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
-    def lines(self) -> Iterator[tuple[list[bytes], Ints]]:
+    def lines(self) -> Iterator[tuple[Sequence[bytes], Ints]]:
         """The lines that are not blank, with their origins."""
         if self.format == "jsonl" and documents.STARTS.match(self.head()):
             yield from self._documents()
             return
-        for block, first in self.blocks():
-            lines = block.split(b"\n")[:-1]
-            origins = self._base + first + np.arange(len(lines))
-            if not all(lines) or any(map(bytes.isspace, lines)):
-                kept = [i for i, line in enumerate(lines) if line.strip()]
-                lines, origins = [lines[i] for i in kept], origins[kept]
-            for start in range(0, len(lines), 2 * CHUNK_ROWS):
-                yield lines[start : start + 2 * CHUNK_ROWS], origins[start : start + 2 * CHUNK_ROWS]
+        for text, first in self.blocks():
+            block, numbers = Block.of_lines(text)
+            if len(block):
+                yield block, self._base + first + numbers
 
     def _documents(self) -> Iterator[tuple[list[bytes], Ints]]:
         with self._open() as (stream, file):
-
-            def read(size: int) -> bytes:
-                first, more = stream.tell() == 0, bytes(stream.read(size))
-                return more.removeprefix(codecs.BOM_UTF8) if first else more
-
-            for records, lines in documents.records(read, CHUNK_BYTES):
+            for records, lines in documents.records(stream.read, CHUNK_BYTES):
                 self.share_read = file.tell() / max(self.size, 1)
                 yield records, self._base + np.array(lines, np.int64)
 
@@ -175,6 +171,8 @@ class Source:
             self._header = find_header(next(self.blocks(), (b"", 1))[0], known)
         if not self._header.names:
             raise UserError(f"{self.name} is empty")
+        if len(self._header.names) > MAX_COLUMNS:
+            raise UserError(f"{self.name} has over {MAX_COLUMNS:,} columns")
         return pa.schema([(name, pa.string()) for name in self._header.names])
 
     def tables(self, columns: Sequence[str], coded: Sequence[str] = ()) -> Iterator[Rows]:

@@ -1,6 +1,6 @@
 """What the line formats share: lines come as a frame, and JSON records go back as one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
@@ -8,7 +8,7 @@ from clicktide.logs.faults import LINE_BITS, NOT_UTF8, TOO_LONG, Fault
 from clicktide.logs.settings import MAX_RECORD_BYTES
 from clicktide_core.arrays.kernels import Ints
 
-Chunks = Iterable[tuple[list[bytes], Ints]]
+Chunks = Iterable[tuple[Sequence[bytes], Ints]]
 Converted = Iterator[tuple[pl.DataFrame, list[Fault]]]
 """Each event's `origin` and `record`, and the lines that gave none."""
 
@@ -17,9 +17,10 @@ LINE_NUMBER = pl.col("origin") % (1 << LINE_BITS)
 
 
 def matching(
-    lines: list[bytes], origins: Ints, pattern: str, form: str
+    lines: Sequence[bytes], origins: Ints, pattern: str, form: str
 ) -> tuple[pl.DataFrame, list[Fault]]:
     """The `origin` and `text` of the lines that match, and a fault for each of the others."""
+    lines = list(lines)
     texts = b"\n".join(lines).decode(errors="replace").split("\n")
     frame = pl.DataFrame({"origin": origins, "text": texts}).with_columns(
         pl.col("text").str.strip_chars()

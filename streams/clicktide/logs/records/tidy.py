@@ -43,6 +43,8 @@ class Tidier:
 
     def tidy(self, record: bytes, usual_type: str | None) -> bytes | None:
         """None for a record to be ignored, and ValueError with the reason for a bad one."""
+        if not record:
+            raise ValueError("the record is empty")
         try:
             given = _parse(record.removeprefix(b"\xef\xbb\xbf").rstrip().removesuffix(b","))
             event = given
@@ -149,10 +151,12 @@ def _flat(values: dict[str, Any], prefix: str, lists: bool) -> Iterator[tuple[st
 
 
 def _matches(value: Any, wanted: Any) -> bool:
-    if value is None or wanted == "*":
-        return value is not None
+    if wanted == "*":
+        return value not in (None, "", [], {})
     options = wanted if isinstance(wanted, list) else [wanted]
-    return words.plain(str(value)) in [words.plain(str(option)) for option in options]
+    return value is not None and words.plain(str(value)) in [
+        words.plain(str(option)) for option in options
+    ]
 
 
 def _bare(column: str) -> str:

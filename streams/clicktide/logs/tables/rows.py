@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from clicktide.errors import UserError
 from clicktide.logs import words
+from clicktide.logs.canonical import canonical
 from clicktide.logs.decode import Decoder
 from clicktide.logs.faults import LINE_BITS, Decoded, Fault
 from clicktide.logs.settings import (
@@ -56,7 +57,7 @@ def read_rows(reading: Reading, layout: Layout, batch: pa.RecordBatch, origins: 
         cause = str(error).partition("\n")[0][:200]
         raise UserError(f"{reading.source.name} has a column of the wrong type: {cause}") from None
     faults = [Fault(int(origins[i]), reason) for i, reason in sorted(table.reasons.items())]
-    return Decoded(words.composed(replace(events, names=table.namer.names)), faults)
+    return Decoded(canonical(replace(events, names=table.namer.names)), faults)
 
 
 def _by_type(

@@ -56,7 +56,8 @@ class Survey:
             )
         )
         where, value = self._unclear.get((source.name, column), ("", ""))
-        if len(marks) != 1 and ("," in value or (value and marks)):
+        # Semicolons come from places where 1.234 is over a thousand.
+        if value and len(marks) != 1 and ("," in value or marks or source.delimiter == ";"):
             raise UserError(
                 f"{where}: `{column}` has {value}, which may or may not be over a thousand;"
                 " name the decimal mark with --set input.decimal=. or --set input.decimal=,"
