@@ -14,7 +14,7 @@ from clicktide_core.arrays.keys import mix
 from clicktide_core.arrays.table import Table
 from clicktide_core.clickmodels.model import EmModel, Predictions
 from clicktide_core.clickmodels.pages import Pages
-from clicktide_core.clickmodels.priors import PRIOR_CLICKS, Chances
+from clicktide_core.clickmodels.priors import PRIOR_CLICKS
 from clicktide_core.clickmodels.slots import RANKS, Slots, is_clicked, layouts
 from clicktide_core.clickmodels.ubm import NO_CLICK, cell_of, posteriors
 
@@ -63,7 +63,7 @@ class Ubm(EmModel):
     def _finish(self) -> None:
         """Use the counts for the last time."""
 
-    def _start(self, slots: Slots) -> list[Chances]:
+    def _start(self, slots: Slots) -> None:
         """A cell's prior is its rank's click rate, times a factor for its distance from a click."""
         counts, shape = self._counts, (2, RANKS, self._columns)
         bias = self._prior.rank_bias[:, :, None]
@@ -90,7 +90,6 @@ class Ubm(EmModel):
             [np.bincount(counts[by], counts[each], len(of.values)) for each in ("clicks", "skips")]
             for by, of in (("pair", self._attraction), ("cell", self._examination))
         ]
-        return [self._examination]
 
     def _pass(self, slots: Slots) -> float:
         attraction, examination = self._attraction.values, self._examination.values

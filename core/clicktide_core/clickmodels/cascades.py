@@ -69,8 +69,8 @@ class Cascade(_Chain):
         order[clicks[1:][page_of[1:] == page_of[:-1]]] = 0
         super()._fit(pages, slots._replace(order=order))
 
-    def _start(self, slots: Slots) -> list[Chances]:
-        return []
+    def _start(self, slots: Slots) -> None:
+        """It has no others."""
 
     def _going_on(self) -> tuple[Floats | float, ...]:
         return 1.0, 0.0, 0.0
@@ -84,9 +84,8 @@ class Dcm(_Chain):
 
     name = "dcm"
 
-    def _start(self, slots: Slots) -> list[Chances]:
+    def _start(self, slots: Slots) -> None:
         self.after_click = self._chances(0.5, 2, (2, RANKS))
-        return [self.after_click]
 
     def _going_on(self) -> tuple[Floats | float, ...]:
         return 1.0, self.after_click.values, 0.0
@@ -107,11 +106,17 @@ class Dbn(_Chain):
     def relevance(self, queries: Ints, items: Ints) -> Floats:
         return self.attraction(queries, items) * self._of_pairs(self._satisfies, queries, items)
 
-    def _start(self, slots: Slots) -> list[Chances]:
-        shape = self._attraction.values.shape
-        self._satisfies = self._chances(last_click_share(slots), _SATISFACTION_WEIGHT, shape)
+    def _start(self, slots: Slots) -> None:
+        self._usual = last_click_share(slots) / 2  # the rest is put down to tiring
+        self._satisfies = self._satisfaction_prior()
         self.perseverance = self._chances(0.8, 2, (2, 1))
-        return [self._satisfies, self.perseverance]
+
+    def _satisfaction_prior(self) -> Chances:
+        return self._chances(self._usual, _SATISFACTION_WEIGHT, self._attraction.values.shape)
+
+    def _centre_priors(self) -> None:
+        super()._centre_priors()
+        self._satisfies = self._satisfaction_prior()
 
     def _going_on(self) -> tuple[Floats | float, ...]:
         return self.perseverance.values, self.perseverance.values, 0.0
@@ -122,6 +127,7 @@ class Dbn(_Chain):
     def _maximise(self, attraction: Floats, satisfaction: Floats, moves: Floats) -> None:
         self._attraction.update(*attraction)
         self._satisfies.update(*satisfaction)
+        self._usual = (satisfaction[0].sum() + 1) / (satisfaction[1].sum() + 2)
         self.perseverance.update(*moves[:, :SATISFIED].sum(axis=(1, 3))[..., None])
 
 
@@ -130,9 +136,8 @@ class Ccm(_Chain):
 
     name = "ccm"
 
-    def _start(self, slots: Slots) -> list[Chances]:
+    def _start(self, slots: Slots) -> None:
         self.alphas = self._chances(np.array([0.8, 0.6, 0.4]).reshape(3, 1, 1), 2, (3, 2, 1))
-        return [self.alphas]
 
     def _going_on(self) -> tuple[Floats | float, ...]:
         return tuple(self.alphas.values)

@@ -14,6 +14,8 @@ from clicktide_core.clickmodels.priors import AttractionPrior, Chances
 from clicktide_core.clickmodels.settings import ClickModelSettings
 from clicktide_core.clickmodels.slots import NO_LUCK, Slots, slots_of
 
+_WARM_UP = 6  # passes, after which the priors are set for good
+
 
 @dataclass(frozen=True, slots=True)
 class Predictions:
@@ -32,7 +34,7 @@ class ClickModel(ABC):
 
     def __init__(self, settings: ClickModelSettings | None = None) -> None:
         self.settings = settings or ClickModelSettings()
-        self.objectives: list[float] = []  # the log posterior, pass by pass
+        self.objectives: list[float] = []  # the log posterior, by pass after the warm-up
         self._pyclick = self.settings.priors == "pyclick"
         self._pairs = Table()
 
@@ -102,17 +104,34 @@ class EmModel(ClickModel):
         self._attraction = self._prior.chances()
         if self._pyclick:
             self._attraction = Chances(0.5, 2, (len(pages.pairs) + 1,))
-        parameters = [*self._start(slots), self._attraction]
-        enough = -np.inf if self._pyclick else self.settings.tolerance * len(pages)
-        for _ in range(self.settings.passes):
+        self._start(slots)
+        passes = self.settings.passes
+        if not self._pyclick and passes > 2 * _WARM_UP:
+            self._run(slots, _WARM_UP)
+            self._centre_priors()
+            passes -= _WARM_UP
+        self._run(slots, passes)
+
+    def _run(self, slots: Slots, passes: int) -> None:
+        self.objectives = []
+        parameters = [each for each in vars(self).values() if isinstance(each, Chances)]
+        enough = -np.inf if self._pyclick else self.settings.tolerance * len(slots.top)
+        for _ in range(passes):
             log_prior = sum(each.log_prior for each in parameters)
             self.objectives.append(log_prior + self._pass(slots))
             if len(self.objectives) > 2 and self.objectives[-1] - self.objectives[-3] < 2 * enough:
                 break
 
+    def _centre_priors(self) -> None:
+        """Move the priors to what this model makes of a typical pair."""
+        values = self._attraction.values
+        self._prior.centre_on(values)
+        self._attraction = self._prior.chances()
+        self._attraction.values = values
+
     @abstractmethod
-    def _start(self, slots: Slots) -> list[Chances]:
-        """Make the parameters other than attraction."""
+    def _start(self, slots: Slots) -> None:
+        """Make the parameters other than attraction: attributes that are `Chances`."""
 
     @abstractmethod
     def _pass(self, slots: Slots) -> float:

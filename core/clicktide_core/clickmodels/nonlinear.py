@@ -40,12 +40,11 @@ class Nonlinear(EmModel):
         """By layout, the slot clicked (or START), and the slot looked at next (or LEAVE)."""
         return self._jumps.values
 
-    def _start(self, slots: Slots) -> list[Chances]:
+    def _start(self, slots: Slots) -> None:
         shape = len(self._attraction.values), 3
         self._effect = Chances([last_click_share(slots) / 2.5, 0.85, 0.12], [8, 8, 20], shape)
         self._go_on = self._chances(0.85, 8, (2, 2, RANKS))
         self._jumps = _Jumps(_usual_jumps(), 20, (2, RANKS + 1, RANKS + 1))
-        return [self._effect, self._go_on, self._jumps]
 
     def _pass(self, slots: Slots) -> float:
         parameters = self._attraction, self._effect, self._jumps, self._go_on

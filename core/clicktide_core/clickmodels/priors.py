@@ -86,6 +86,7 @@ class AttractionPrior:
         expected = evidence[:, 1].sum(axis=0)
         # In its group, a pair counts for a few clicks at most, however often it was shown.
         evidence = evidence / (1 + expected / 2)
+        self._known = expected / (expected + 2)
         self._queries = _Factors(pairs["query"], evidence)
         evidence[:, 1] *= self._queries.of_pairs
         self._items = _Factors(pairs["item"], evidence)
@@ -95,6 +96,15 @@ class AttractionPrior:
         """By `Slots.pair`."""
         mean = self._mean(self._pairs["query"], self._factors)
         return Chances(np.append(mean, _REPEAT), np.append(PRIOR_CLICKS / mean, 1))
+
+    def centre_on(self, fitted: Floats) -> None:
+        """Scale the prior to the well-known pairs. The top slot holds better ones than most."""
+        queries = self._pairs["query"]
+        found, prior = (
+            np.bincount(layouts(queries), self._known * each, 2) + 1
+            for each in (fitted[:-1], self._mean(queries, self._factors))
+        )
+        self.top_rates = np.minimum(self.top_rates * found / prior, 0.99)
 
     def of_unseen(self, queries: Ints, items: Ints) -> Floats:
         return self._mean(queries, self._queries.of(queries) * self._items.of(items))

@@ -31,7 +31,7 @@ MODEL_NAMES = ("pbm", "cascade", "dcm", "ubm", "bbm", "dbn", "ccm", "gcm", "sum"
 @dataclass(frozen=True)
 class ClickModelSettings:
     passes: int = 50  # over the training pages, at most
-    tolerance: float = 1e-5  # stop once a pass adds less than this to a page's log-likelihood
+    tolerance: float = 5e-5  # stop once a pass adds less than this to a page's log-likelihood
     # "learned" from the training pages, or "pyclick": every estimate starts at 0.5 and is
     # (1 + sum) / (2 + count), for all the passes. gcm and sum have no such form.
     priors: str = "learned"

@@ -11,7 +11,7 @@ from clicktide_core.arrays.state import StateMismatchError, pack, unpack
 from clicktide_core.clickmodels.settings import RelevanceSettings
 from clicktide_core.clickmodels.tracker import RelevanceTracker
 from clicktide_core.events import LINK, PAGE, VIEW, Events, blank_rows
-from clicktide_core.simulation.pages import front_examination, search_examination
+from clicktide_core.simulation.pages import browse, front_examination, search_examination
 from clicktide_core.simulation.simulator import Simulator
 from clicktide_core.simulation.site import Site
 from clicktide_core.simulation.world import DAY, World
@@ -19,6 +19,7 @@ from clicktide_core.stream.intake import route
 from clicktide_core.stream.messages import Mark
 from clicktide_core.stream.shard import Shard
 from clicktide_core.stream.windows import StreamSettings
+from tests.core.clickmodels.rig import pages_of
 
 
 def page(query, items, clicked=(), **fields):
@@ -71,6 +72,34 @@ def test_recovers_the_planted_parameters(site):
     search = simulator.search
     found = [tracker.relevance(search.queries[row], search.items[row]) for row in range(20)]
     assert np.abs(found - search.relevance).mean() < 0.025
+
+
+def test_poor_items_in_low_slots_do_not_pass_for_position_bias():
+    """Against the estimate that knows every attraction, which shares the clicks' luck."""
+    rng = np.random.default_rng(0)
+    truth, queries = rng.beta(1, 4, (20, 15)), rng.integers(20, size=30_000)
+    shown = np.argsort(0.6 * rng.random((len(queries), 15)) - truth[queries])[:, :8]
+    pages, attraction = pages_of(shown.tolist(), queries), truth[queries[:, None], shown]
+    ratios = []
+    for _ in range(10):
+        clicks = browse(attraction, rng.random(shown.shape), search=True)
+        pages.order[:] = clicks.ravel()
+        none_above = clicks.cumsum(axis=1) == clicks
+        oracle = (clicks * none_above).sum(axis=0) / (attraction * none_above).sum(axis=0)
+        ratios.append(tracker_of([pages.to_events()]).examination()[:8, 0] / oracle)
+    assert np.mean(ratios, axis=0) == pytest.approx(1, abs=0.05)
+    assert np.mean(ratios) == pytest.approx(1, abs=0.02)
+
+
+def test_intervals_narrow_with_evidence_and_results_come_best_first():
+    tracker = tracker_of([page("q", "a", [0] * (n % 2)) for n in range(400)] + [page("q", "b")])
+    mean, low, high = tracker.estimates(key_of("q"), np.array([key_of("a"), key_of("b")]))
+    assert (low[0], high[0]) == pytest.approx((0.45, 0.55), abs=0.02)
+    assert low[1] < mean[1] < 0.5 < high[1]
+    assert (tracker.results(key_of("q")), tracker.results(key_of("x"))) == (["a", "b"], [])
+    assert tracker_of([]).as_of is None
+    tracker.learn(page("r", "c", ts=5))
+    assert (set(tracker.report(most=1)[0]), tracker.as_of) == ({"examination", "query:r"}, 5)
 
 
 @pytest.mark.parametrize("caps", [{}, {"max_queries": 8}, {"max_pairs": 90}])
