@@ -27,6 +27,7 @@ SETTINGS = {
     "kafka_snapshot_after": "30ms",  # so that there are snapshots to interrupt
     "kafka_max_ahead": 5000,  # so that back-pressure is at work
 }
+BAD = b"not an event"
 FAULT_SECONDS = 8  # about how long a fault takes, over which its share of the events is spread
 
 
@@ -37,7 +38,6 @@ class FaultRun:
         self._arguments = "--topic", app.topic("views"), "--topic", app.topic("clicks")
         options = {"enable.idempotence": True, "sticky.partitioning.linger.ms": 0}
         self._producer = Producer({**app.config, **options, "log_level": 0})
-        self._bad_records = 0
         self._hurry = threading.Event()
         self.happened = Counter()
 
@@ -65,8 +65,10 @@ class FaultRun:
         finally:
             self._hurry.set()
             feeder.join()
+        last = closing(self._events)
         for topic in ("views", "clicks"):
-            app.send(closing(self._events), topic, self._producer)
+            app.send(last, topic, self._producer)
+            self._events += last
         return self._differences()
 
     def _send(self, events):
@@ -76,8 +78,7 @@ class FaultRun:
             self._producer.produce(self._app.topic(topic), json.dumps(event), key)
             if len(self._producer) > 50_000:
                 self._producer.flush()
-        self._producer.produce(self._app.topic("views"), b"not an event")
-        self._bad_records += 1
+        self._producer.produce(self._app.topic("views"), BAD)
         assert self._producer.flush(200) == 0
 
     def _feed(self, arrivals, duration):
@@ -88,8 +89,15 @@ class FaultRun:
             self._hurry.wait(duration / rounds)
 
     def _differences(self):
-        app, expected = self._app, naive_outcome(self._events)
-        counts = expected.counts | {"rejected": self._bad_records}
+        """From what librdkafka reads back, so that a send that failed is not blamed on the workers."""
+        app = self._app
+        values = [value for topic in ("views", "clicks") for _, value in app.read(topic)]
+        events = [json.loads(value) for value in values if value != BAD]
+        assert len(events) > 0.9 * len(self._events)
+        assert not any(event.get("id", "").startswith("never") for event in events)
+        self.happened["sent_but_not_in_kafka"] = len(self._events) - len(events)
+        expected = naive_outcome(events)
+        counts = expected.counts | {"rejected": values.count(BAD)}
 
         def has_settled():
             stats = app.stats()
@@ -101,13 +109,13 @@ class FaultRun:
         wanted = Counter(expected.triplets)
         sources = [json.loads(value)["source"] for _, value in app.read("rejected")]
         differences = {name: stats["counts"][name] - count for name, count in counts.items()}
-        stories = {e["id"] for e in self._events if e["type"] == "view" and "query" not in e}
+        stories = {e["id"] for e in events if e["type"] == "view" and "query" not in e}
         learned = sum(segment["views"] for segment in stats["traffic"])
         differences |= {
             "triplets_lost": (wanted - published).total(),
             "triplets_doubled": (published - wanted).total(),
             "views_learned": learned - len(stories),
-            "rejections_published": len(sources) - self._bad_records,
+            "rejections_published": len(sources) - counts["rejected"],
         }
         self.counts = counts
         for worker in list(app.workers):

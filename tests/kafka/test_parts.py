@@ -12,8 +12,10 @@ from aiokafka import TopicPartition
 from clicktide.errors import UserError
 from clicktide.kafka import inbox
 from clicktide.kafka.assignor import share_out
-from clicktide.kafka.cluster import with_cluster
+from clicktide.kafka.charter import Charter
+from clicktide.kafka.cluster import Cluster, with_cluster
 from clicktide.kafka.feed import Batch, Feed
+from clicktide.kafka.stages.intake import IntakeStage
 from clicktide.kafka.status import read_status
 from clicktide.kafka.topics import LARGEST_RECORD
 from clicktide.monitoring import JsonFormatter
@@ -21,6 +23,7 @@ from clicktide.outputs.topics import Publisher, rejection
 from clicktide.settings import Settings
 from clicktide_core.arrays.state import pack, unpack
 from clicktide_core.stream.learner import Learner
+from clicktide_core.stream.messages import ShardBatch
 from deploy.kafka.broker import free_port
 
 INPUTS, SHARDS = [f"in:{n}" for n in range(12)], [f"shard:{n}" for n in range(4)]
@@ -76,6 +79,19 @@ def test_a_feed_takes_no_batch_twice_and_none_after_a_gap():
         feed.accept(Batch(partition, start, end, [start], [b"x"]))
     batch = asyncio.run(feed.take(not_before=0))
     assert (batch.offsets, feed.position) == ([10, 12], 15)
+
+
+def test_records_that_wait_through_a_rebalance_are_still_counted():
+    """The first fetch after a rebalance is empty, and has no time."""
+    partition, cluster = TopicPartition("t", 0), Cluster(Settings(broker="127.0.0.1:1"))
+    feed = Feed(partition, 0)
+    view = b'{"type": "view", "ts": 1700000000000, "item": "a"}'
+    feed.accept(Batch(partition, 0, 1, [0], [view], heard_at=1_700_000_000_000))
+    feed.accept(Batch(partition, 1, 1))
+    stage = IntakeStage(cluster, Charter(("t",), {}), partition, lambda: ("t:0",))
+    (record,) = asyncio.run(stage.step(asyncio.run(feed.take(not_before=0))))
+    (message,) = inbox.Assembler().messages([record.value])
+    assert len(ShardBatch.from_bytes(message).events) == 1
 
 
 def test_the_next_owner_deletes_ctr_keys_that_are_gone():

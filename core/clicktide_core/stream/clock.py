@@ -12,6 +12,7 @@
 """
 
 from bisect import bisect_right
+from itertools import compress
 
 import msgspec
 
@@ -65,15 +66,16 @@ class StreamClock:
             return
 
         marks = list(self.marks.values())
-        all_quiet = all(map(self._is_quiet, marks))
+        quiet = list(map(self._is_quiet, marks))
+        all_quiet = all(quiet)
         heard_until = min(each.wall for each in marks)
         lead = self._lead
         if was_quiet and all_quiet and lead != UNKNOWN and self._heard_until:
             lead = min(lead + max(heard_until - self._heard_until, 0), self.wall)
         self._heard_until = heard_until
-        self._record_lead(max(lead, self._leading_time(marks, all_quiet)))
+        self._record_lead(max(lead, self._leading_time(marks, quiet)))
 
-        reached = [self._reached(each) for each in marks]
+        reached = [self._reached(m) if q else m.clock for m, q in zip(marks, quiet, strict=True)]
         self.clock = max(self.clock, min(reached))
         may_pass = all_quiet or self._is_live
         holding = (
@@ -88,15 +90,15 @@ class StreamClock:
         only_late = max(mark.recent[-FEWEST_TIMES:], default=FOREVER) < self.clock - self._lateness
         return mark.caught_up and (only_late or mark.wall - mark.busy_at >= self._quiet_after)
 
-    def _leading_time(self, marks: list[Mark], all_quiet: bool) -> int:
+    def _leading_time(self, marks: list[Mark], quiet: list[bool]) -> int:
         """The newest believable event time. A median lags, so quiet sources' last events count."""
         lead = max(mark.clock for mark in marks)
-        tails = [mark.recent for mark in marks if self._is_quiet(mark)]
+        tails = [mark.recent for mark in compress(marks, quiet) if mark.recent]
         for tail in tails:
             if len(tail) >= FEWEST_TIMES:
                 lead = max(lead, min(tail[-FEWEST_TIMES:]))
-        times = sorted(time for tail in tails for time in tail)
-        if lead == UNKNOWN and all_quiet and times:
+        times = sorted(time for tail in tails if max(tail) > lead for time in tail)
+        if lead == UNKNOWN and all(quiet) and times:
             lead = times[(len(times) - 1) // 2]
         for time in times:
             if lead != UNKNOWN and lead < time <= lead + self._lateness:
@@ -113,8 +115,7 @@ class StreamClock:
             self._leads = [*self._leads[-63:], [wall, lead]]
 
     def _reached(self, mark: Mark) -> int:
-        if not self._is_quiet(mark):
-            return mark.clock
+        """The time that a quiet source counts as having reached."""
         earlier = bisect_right(self._leads, mark.wall - self._quiet_after, key=lambda pair: pair[0])
         return max(mark.clock, self._leads[earlier - 1][1] if earlier else UNKNOWN)
 

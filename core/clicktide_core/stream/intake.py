@@ -83,8 +83,8 @@ class Intake:
 
 def route(events: Events, mark: Mark, rejected: int, shards: int) -> list[ShardBatch]:
     """Split by user. A click that names a view goes to every shard, since its user may differ."""
-    if shards == 1:
-        return [ShardBatch(mark, events, rejected)]
+    if shards == 1 or not len(events):
+        return [ShardBatch(mark, events, rejected if shard == 0 else 0) for shard in range(shards)]
     homes = _homes(events.rows, shards)
     everywhere = (events.rows["kind"] == CLICK) & (events.rows["ref"] != NONE)
     batches = []

@@ -56,13 +56,14 @@ class Feed:
             fetched.values
             or fetched.error
             or fetched.caught_up != batch.caught_up
-            or fetched.heard_at // 1000 != batch.heard_at // 1000
+            or fetched.heard_at // 1000 > batch.heard_at // 1000
         )
         batch.offsets += fetched.offsets
         batch.values += fetched.values
         batch.size += fetched.size
         batch.end, batch.error = fetched.end, batch.error or fetched.error
-        batch.heard_at, batch.caught_up = fetched.heard_at, fetched.caught_up
+        # After a rebalance a fetch has no time until the broker has answered again.
+        batch.heard_at, batch.caught_up = max(batch.heard_at, fetched.heard_at), fetched.caught_up
         if is_news:
             self._has_news.set()
         if len(batch.values) >= FULL_RECORDS or batch.size >= FULL_BYTES or batch.error:

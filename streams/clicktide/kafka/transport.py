@@ -22,8 +22,10 @@ from faust.types import TP, ConsumerMessage, Message
 from clicktide.kafka.assignor import StickyAssignor
 from clicktide.kafka.feed import Batch, Feed
 
-IDLE_WAIT = 0.5  # for records, in seconds
+IDLE_WAIT = 1.0  # for records, in seconds
 BUSY_WAIT = 0.02  # the same while a feed is full, since it may have room at any moment
+# How long the broker may hold a fetch, in milliseconds. A partition that is left out of one waits.
+BUSY_POLL, IDLE_POLL = 250, 900
 
 
 class BatchSchema(faust.Schema[Any, Any]):
@@ -37,7 +39,6 @@ class BatchThread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"
-        consumer._fetch_max_wait_ms = 250
         consumer._partition_assignment_strategy = [cast(BatchApp, self.app).sticky_assignor]
         return consumer
 
@@ -46,6 +47,11 @@ class BatchThread(driver.AIOKafkaConsumerThread):
         consumer = self._ensure_consumer()
         fetcher, subscriptions = consumer._fetcher, consumer._fetcher._subscriptions
         assert fetcher._isolation_level == READ_COMMITTED
+        is_idle = wait == IDLE_WAIT and all(
+            (state := self._state(each)).highwater == state.position
+            for each in self._seek(positions)
+        )
+        fetcher._fetch_max_wait_ms = IDLE_POLL if is_idle and positions else BUSY_POLL
         with subscriptions.fetch_context():
             consumer._coordinator.check_errors()
             if not self._seek(positions).keys() & fetcher._records.keys():

@@ -68,7 +68,9 @@ class IntakeStage(Stage):
         return span.start
 
     async def step(self, batch: Batch) -> list[Record]:
-        if not batch.heard_at or self._can_skip(batch):
+        if batch.values or not batch.caught_up or not self._busy_at:
+            self._busy_at = batch.heard_at
+        if not batch.values and not self._is_tick_due(batch.heard_at):
             return []
         self._sent_at = batch.heard_at
         records, _ = await compute(timed, self.name, self._outputs, batch, self._roster())
@@ -76,13 +78,11 @@ class IntakeStage(Stage):
             self._ahead.append((self._intake.clock, range(batch.start, batch.end)))
         return records
 
-    def _can_skip(self, batch: Batch) -> bool:
+    def _is_tick_due(self, wall: int) -> bool:
         """Once it has settled, a partition need only tick often enough not to count as silent."""
-        if batch.values or not batch.caught_up or not self._busy_at:
-            self._busy_at = batch.heard_at
         is_settled = self._sent_at - self._busy_at > 2 * self._quiet_after
         every = max(min(IDLE_TICK, self._quiet_after * 3 // 5), 1)
-        return is_settled and batch.heard_at // every == self._sent_at // every
+        return wall > 0 and not (is_settled and wall // every == self._sent_at // every)
 
     def _outputs(self, batch: Batch, roster: tuple[str, ...]) -> list[Record]:
         topics, records = self._cluster.topics, []
