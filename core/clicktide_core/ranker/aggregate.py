@@ -12,16 +12,16 @@ from clicktide_core.ranker.settings import RankerSettings
 
 def aggregate_pairs(clicks: Clicks, model: ClickModel, settings: RankerSettings) -> Preferences:
     """`model` has been fitted to the clicks' pages."""
-    entries = clicks.pages.pairs
-    relevance = model.relevance(entries["query"], entries["item"])
-    deviation = model.uncertainty(entries["query"], entries["item"])
-    variance = _beta_variance(relevance, clicks.looks) if deviation is None else deviation**2
-    doubt = ndtri(settings.confidence) ** 2 * variance
+    queries, items = clicks.pages.pairs["query"], clicks.pages.pairs["item"]
+    relevance, deviation = model.relevance(queries, items), model.uncertainty(queries, items)
+    if deviation is None:
+        deviation = relevance * _relative_error(model.attraction(queries, items), clicks.looks)
+    doubt = (ndtri(settings.confidence) * deviation) ** 2
     shown = np.where(clicks.looks > 0, relevance, np.nan)
-    return graded_pairs(entries["query"], shown, doubt, settings.partners)
+    return graded_pairs(queries, shown, doubt, settings.partners)
 
 
-def _beta_variance(relevance: Floats, looks: Floats) -> Floats:
-    """For a model with no uncertainty of its own: a rate seen over `looks`, from a flat prior."""
-    rate = (relevance * looks + 1) / (looks + 2)
-    return rate * (1 - rate) / (looks + 3)
+def _relative_error(attraction: Floats, looks: Floats) -> Floats:
+    """Of a click rate seen over `looks`, from a flat prior. Relevance is a share of that rate."""
+    rate = (attraction * looks + 1) / (looks + 2)
+    return np.sqrt(rate * (1 - rate) / (looks + 3)) / np.maximum(attraction, 1e-9)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from clicktide_core.arrays.kernels import Floats, Ints, loop
+from clicktide_core.arrays.kernels import Array, Floats, Ints, loop
 from clicktide_core.ranker.clicks import Clicks
 from clicktide_core.ranker.preferences import Preferences
 from clicktide_core.ranker.settings import RULES
@@ -27,7 +27,7 @@ def order_pairs(clicks: Clicks, name: str) -> Iterator[Preferences]:
         last = winner[min(done + _BLOCK, len(slot)) - 1]
         block = slice(done, done := int(np.searchsorted(winner, last, "right")))
         room = int((stop[block] - start[block]).sum())
-        out = (*np.empty((3, room), np.int64), np.empty(room))
+        out: tuple[Array, ...] = (*np.empty((3, room), np.int64), np.empty(room))
         found = _tally(
             winner[block], worth[block], start[block], stop[block], losers, place_of, *out
         )

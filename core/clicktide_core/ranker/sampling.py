@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clicktide_core.arrays.kernels import Floats, Ints
+from clicktide_core.arrays.kernels import Array, Floats, Ints
 from clicktide_core.ranker.clicks import Clicks
 from clicktide_core.ranker.settings import RankerSettings
 
@@ -20,7 +20,7 @@ class Labels:
         """In other numbers, without those whose new number is -1."""
         kept = rows >= 0
         sides = self.positive, self.negative
-        return Labels(*(np.bincount(rows[kept], side[kept], size) * 1.0 for side in sides))
+        return Labels(*(np.bincount(rows[kept], side[kept], size).astype(float) for side in sides))
 
 
 def sample_labels(clicks: Clicks, settings: RankerSettings) -> Labels:
@@ -28,7 +28,7 @@ def sample_labels(clicks: Clicks, settings: RankerSettings) -> Labels:
     rng = np.random.default_rng(settings.seed)
     draws = settings.samples or len(clicks.entry)
 
-    def draw(odds: Floats) -> Floats:
+    def draw(odds: Array) -> Floats:
         counts = np.zeros(len(odds))
         if odds.any():
             counts[odds > 0] = rng.multinomial(draws, odds[odds > 0] / odds.sum())
@@ -36,4 +36,4 @@ def sample_labels(clicks: Clicks, settings: RankerSettings) -> Labels:
 
     worth = clicks.worth if settings.sampling == "position" else None
     skips = np.bincount(clicks.skipped_entries + 1, minlength=clicks.entries + 1)[1:]
-    return Labels(draw(np.bincount(clicks.entry, worth, clicks.entries) * 1.0), draw(skips * 1.0))
+    return Labels(draw(np.bincount(clicks.entry, worth, clicks.entries)), draw(skips))

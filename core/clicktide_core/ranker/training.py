@@ -77,7 +77,7 @@ class Trainer:
         query, label = documents.query, documents.label
         self._judged_pairs = graded_pairs(query, label, np.zeros(len(label)), settings.partners)
         cut = settings.relevant_from
-        self._judged_labels = Labels((label >= cut) * 1.0, (label < cut) * 1.0)
+        self._judged_labels = Labels((label >= cut).astype(float), (label < cut).astype(float))
         ranked = np.unique(query[self._judged_pairs.winner])
         ranked = np.random.default_rng(settings.seed).permutation(ranked)
         count = min(_FOLDS, len(ranked)) if len(ranked) > 1 else 0

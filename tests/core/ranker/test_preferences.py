@@ -4,7 +4,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from clicktide_core.clickmodels.browsing import Bbm, Pbm
+from clicktide_core.clickmodels.models import MODELS
 from clicktide_core.clickmodels.pages import PageBuilder
 from clicktide_core.events import LINK, Events, blank_rows
 from clicktide_core.ranker import order
@@ -130,13 +130,20 @@ def test_position_bias_is_told_apart_from_appeal():
     assert position_bias(biased_pages(40_000))[:3] == pytest.approx([1, 0.5, 0.25], abs=0.02)
 
 
-@pytest.mark.parametrize("model", [Bbm, Pbm])
+@pytest.mark.parametrize("model", ["bbm", "pbm"])
 @pytest.mark.parametrize(("count", "expected"), [(4000, ["ca", "cb"]), (5, [])])
 def test_aggregate_pairs_are_debiased_and_need_confidence(model, count, expected):
     pages = biased_pages(count)
     clicks = Clicks(pages, position_bias(pages))
-    pairs = aggregate_pairs(clicks, model().fit(pages), RankerSettings())
+    pairs = aggregate_pairs(clicks, MODELS[model]().fit(pages), RankerSettings())
     assert sorted(spelled(pages, pairs)) == expected
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_click_model_gives_aggregate_pairs(model):
+    pages = pages_of(*[("ab", "b"), ("ba", "b"), ("ab", ""), ("ba", "")] * 30)
+    pairs = aggregate_pairs(Clicks(pages, HALVING), MODELS[model]().fit(pages), RankerSettings())
+    assert spelled(pages, pairs) == ["ba"]
 
 
 @pytest.mark.parametrize(("sampling", "share"), [("random", 0.5), ("position", 0.8)])
