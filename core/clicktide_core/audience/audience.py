@@ -15,7 +15,7 @@ from clicktide_core.arrays.kernels import Array, Bools, Floats, Ints, Records
 from clicktide_core.arrays.keys import NONE, key_of
 from clicktide_core.arrays.names import NameBook
 from clicktide_core.arrays.state import State, StateMismatchError
-from clicktide_core.audience import reports
+from clicktide_core.audience import maturity, reports
 from clicktide_core.audience.catalog import STATUS, Catalog, active_items, shortlist_of
 from clicktide_core.audience.grouping import EMP, FIXED_GROUPS, PLACE
 from clicktide_core.audience.lanes import LANES
@@ -33,7 +33,7 @@ from clicktide_core.audience.walk import UNASKED, Batch, Lessons, item_keys, wal
 from clicktide_core.events import CLICK, FIRST_OF_TRIPLET, ITEM, VIEW, Events
 
 _TIDY_EVERY = 1 << 17  # rows, at most
-_TRIALS_AT_ONCE = 1 << 12
+_TRIALS_AT_ONCE = 1 << 13
 _FIXED_SETTINGS = (
     "ctr.pooling",
     "segments.count",
@@ -66,6 +66,8 @@ class Audience:
         self.tastes = Tastes(settings, self.users, self.items)
         self.schemes = {name: _make_scheme(name, settings) for name in settings.scheme_names}
         self.traffic = np.zeros((2, settings.segments.count, WEEK))  # views and clicks of triplets
+        self._trials = np.empty((len(self.schemes), _TRIALS_AT_ONCE), TRIAL)
+        self._maturities, self._repeats = maturity.new_counts(), maturity.new_repeats()
         self._counters = np.zeros(2, np.int64)
         self._window = round(settings.active_window.total_seconds() * 1000)
         self._schedule = Schedule(
@@ -100,7 +102,7 @@ class Audience:
     def learn(self, events: Events, examined: Array) -> None:
         """Take a shard's rows in time order, with each link's chance of having been examined."""
         self._rankers.clear()
-        rows = events.rows
+        rows, examined = events.rows, np.asarray(examined, np.float32)
         kinds = rows["kind"].copy()
         first_click = (kinds == CLICK) & (rows["flags"] & FIRST_OF_TRIPLET != 0)
         learned = (kinds < VIEW) | ((kinds == VIEW) | first_click) & (rows["query"] == NONE)
@@ -127,8 +129,10 @@ class Audience:
         user_rows[~learned] = users.table.find(rows["user"][~learned])
         items.table.intern(item_keys(rows, events.links, learned))
         self.status.grow(len(items) - len(self.status))
+        arrays = rows, events.links, events.pool, examined, times, learned, asks.astype(np.uint8)
         batch = Batch(
-            *(rows, events.links, events.pool, examined, times, learned, asks, user_rows),
+            *map(np.ascontiguousarray, arrays),
+            users=user_rows,
             user_features=users.vocabulary.read(events, ~is_item, learned),
             item_features=items.vocabulary.read(events, is_item, learned),
         )
@@ -158,15 +162,21 @@ class Audience:
         clicks = np.count_nonzero(events.rows["kind"] == CLICK)
         models = self._models(list(self.schemes), listed, int(batch.times.min()), int(clicks))
         lessons = Lessons(
-            *(self.tastes.fit.weights, self.tastes.sample.arrays, self.traffic, self._counters),
-            *(np.zeros(1, models.users.owners.dtype), *self._buckets),
+            *(self.tastes.fit.weights, self.tastes.sample.arrays, self.traffic, self._maturities),
+            *(
+                self._repeats,
+                self._counters,
+                np.zeros(1, models.users.owners.dtype),
+                *self._buckets,
+            ),
         )
-        trials, start = np.empty((len(self.schemes), _TRIALS_AT_ONCE), TRIAL), 0
+        trials, start = self._trials, 0
         while start < len(events):
-            models = models._replace(users=self.users.arrays, items=self.items.arrays)
             stop, count = walk(batch, start, models, lessons, trials)
+            if stop < len(events):  # an arena may be full
+                models = models._replace(users=self.users.arrays, items=self.items.arrays)
             if stop == start:  # one row has more trials than there is room for
-                trials = np.empty((len(trials), 8 * trials.shape[1]), TRIAL)
+                self._trials = trials = np.empty((len(trials), 2 * trials.shape[1]), TRIAL)
                 continue
             scores = {
                 name: scheme.run(own[:count], len(self.items))[0]
@@ -283,6 +293,8 @@ class Audience:
         return {
             "settings": self._fixed_settings(),
             "traffic": self.traffic.copy(),
+            "maturities": self._maturities.copy(),
+            "repeats": self._repeats.copy(),
             "counters": self._counters.copy(),
             "schemes": {name: scheme.snapshot() for name, scheme in self.schemes.items()},
             **{name: part.snapshot() for name, part in self._parts().items()},
@@ -300,6 +312,7 @@ class Audience:
             if name in state["schemes"]:
                 self.schemes[name].restore(state["schemes"][name])
         self.traffic[:], self._counters[:] = state["traffic"], state["counters"]
+        self._maturities[:], self._repeats[:] = state["maturities"], state["repeats"]
         self._described, self._rankers = {}, {}
 
 

@@ -12,6 +12,7 @@ STATUS = np.dtype(
     [
         ("active_until", "i8"),
         ("viewed_until", "i8"),  # its last view plus 1, so that 0 is never
+        ("first_viewed", "i8"),
         ("title", "i8"),
         ("curvature", "f8"),  # of the tensor model's loss, since its last step
         ("clicks", "f4"),  # recent ones

@@ -1,7 +1,7 @@
 """The columns of users' and items' vectors, and what they mean.
 
 An item's vector has the constant, its features, and last the ids of the most clicked items. A
-user's has the constant, their features, and last one for each item column: how much they clicked it.
+user's has the constant, their features, and last their clicks on each item column.
 """
 
 import numpy as np
@@ -47,7 +47,7 @@ class Columns:
         return given
 
     def meanings(self) -> Meanings:
-        """A user's feature has a twin in the item feature with the same value, or that it counts."""
+        """A user feature's twin is the item feature that it counts, or one of the same value."""
         users, items = self._users.vocabulary.admitted, self._items.vocabulary.admitted
         fields, twins = np.zeros(self.of_users, np.int64), np.zeros((2, self.of_users), np.int64)
         fields[users["column"]] = users["field"]

@@ -31,9 +31,8 @@ class Correlation(NamedTuple):
 
 def correlate(sample: Matrix, columns: Ints, basis: Array, seed: int) -> Correlation:
     """Among some columns, by subspace iteration that goes on from `basis` and updates it."""
-    size, flipped = len(sample.people), sample.transposed(len(basis))
-    means = np.bincount(sample.columns, sample.values, len(basis))[columns] / size
-    squares = np.bincount(sample.columns, sample.values**2, len(basis))[columns] / size
+    size, (flipped, moments) = len(sample.people), sample.transposed(len(basis))
+    means, squares = moments[:, columns]
     variances = np.maximum(squares - means**2, 0)
     scales = ((variances + _RARE / size) ** -0.5).astype(np.float32)[:, None]
     table, centre = np.zeros_like(basis), means.astype(np.float32)

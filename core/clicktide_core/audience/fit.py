@@ -16,7 +16,7 @@ from clicktide_core.audience.correlation import Correlation, correlate
 from clicktide_core.audience.lanes import DOUBTS, KEENNESS, LANES, TASTES
 from clicktide_core.audience.sample import Matrix
 from clicktide_core.audience.shrinkage import belief
-from clicktide_core.audience.tensor import Weights
+from clicktide_core.audience.tensor import THINNING_NOISE, Weights
 from clicktide_core.audience.units import HOUR
 
 _MEMORY = 180 * 24 * HOUR
@@ -56,6 +56,8 @@ class Fit:
         weights = self.weights
         if pairs[0, 0] <= 0 or weights.moments[0, 0] <= 0:
             return
+        worth = pairs[0, 0] / (pairs[0, 0] + weights.scalars[THINNING_NOISE])
+        pairs, weights.scalars[THINNING_NOISE] = worth * pairs, 0
         self._recent[:] = 0.5 * self._recent + weights.moments
         rows = np.flatnonzero(self._recent[1:, 1]) + 1
         columns = np.flatnonzero(pairs.diagonal() + self.information.diagonal())
@@ -64,6 +66,7 @@ class Fit:
         deviations = np.sqrt(np.maximum(squares - means**2, 0) + _RARE / total)
         correlation = correlate(sample, rows, self._basis, seed=len(sample.values))
 
+        weights.gradient[columns] *= np.float32(worth)
         evidence = self._add_batch(rows, columns, pairs, deviations, correlation, elapsed)
         weights.gradient[columns], weights.moments[:] = 0, 0
         if len(rows):
@@ -197,6 +200,6 @@ class _Prior(NamedTuple):
 
 
 def _coefficient(pattern: Array, scores: Array, prior_variance: float) -> float:
-    """How much of a pattern the scores have, shrunk to nothing unless it stands out of the noise."""
+    """How much of a pattern the scores have, or nothing unless it stands out of the noise."""
     size, found = float(np.vdot(pattern, pattern)), float(np.vdot(pattern, scores))
     return found / (size + 1 / prior_variance) * max(1 - 2 * size / max(found**2, 1e-30), 0)

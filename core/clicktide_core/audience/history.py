@@ -13,10 +13,12 @@ import numpy as np
 from clicktide_core.arrays.growable import Growable, renumbering
 from clicktide_core.arrays.kernels import Array, Ints, Record, Records, inlined, loop
 from clicktide_core.arrays.state import State
+from clicktide_core.audience.units import HOUR
 
 SLOTS = 15  # the first is the constant's, and so counts the clicks
 _HALF_SURE = 8.0  # clicks
 _SCALE = 4.0
+_RECENT = 24 * HOUR
 _FRESH_UNIT = 1 / 256
 
 # A click must be learned with the features that its view had, so what was added since the user's
@@ -93,6 +95,11 @@ def recall(
             values[n] = scale * (weights[slot] - left_out * fresh[slot])
             n += 1
     return n
+
+
+@inlined
+def is_recent(clicks: Clicks, number: int, now: int) -> bool:
+    return bool(number > 0 and now - clicks.histories[number]["ts"] < _RECENT)
 
 
 @inlined

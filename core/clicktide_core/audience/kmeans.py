@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clicktide_core.arrays.kernels import Array, Ints
+from clicktide_core.arrays.kernels import Array, Ints, loop
 
 _WORTH_A_CHANGE = 0.97  # a fresh start must leave at most this share of the squared error
 
@@ -22,8 +22,24 @@ def recluster(points: Array, labels: Ints, count: int, seed: int) -> tuple[Array
 
 
 def nearest(points: Array, centres: Array, used: Array) -> Ints:
-    labels: Ints = np.argmax(points @ centres.T + closeness_offsets(centres, used), axis=1)
+    return greatest(centres @ points.T, closeness_offsets(centres, used))
+
+
+def greatest(products: Array, offsets: Array) -> Ints:
+    """For each column of products, the row where it is greatest with that row's offset added."""
+    labels = np.zeros(products.shape[1], np.int64)
+    _greatest(products, offsets.astype(np.float32), labels)
     return labels
+
+
+@loop
+def _greatest(products: Array, offsets: Array, labels: Ints) -> None:
+    for point in range(len(labels)):
+        best, most = 0, np.float32(-np.inf)
+        for row in range(len(offsets)):
+            best = row if products[row, point] + offsets[row] > most else best
+            most = max(most, products[row, point] + offsets[row])
+        labels[point] = best
 
 
 def closeness_offsets(centres: Array, used: Array) -> Array:
@@ -46,8 +62,8 @@ def _lloyd(points: Array, labels: Ints, count: int, rounds: int) -> tuple[Array,
         before, labels = labels, nearest(points, centres, sizes > 0)
         if np.array_equal(before, labels):
             break
-    residuals = points - centres[labels]
-    return centres, sizes > 0, float(np.vdot(residuals, residuals))
+    explained = sizes @ np.square(centres, dtype=np.float64).sum(axis=1)
+    return centres, sizes > 0, max(float(np.vdot(points, points) - explained), 1e-4 * explained)
 
 
 def _seed(points: Array, count: int, random: np.random.Generator) -> Ints:

@@ -1,14 +1,12 @@
 """Ranking for one visitor, in one call of a kernel that changes nothing."""
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from clicktide_core.arrays.kernels import Floats, Ints, Records, inlined, kernel
 from clicktide_core.arrays.table import row_of
+from clicktide_core.audience.binding import bound
 from clicktide_core.audience.grouping import membership, pose
 from clicktide_core.audience.models import Models, meet, take_up
 from clicktide_core.audience.profiles import LOOK
@@ -49,27 +47,17 @@ class Ranker:
     def __init__(self, models: Models, filters: Filters, lookups: Lookups, now: int) -> None:
         self.models = models
         self._fixed = models, filters, lookups, np.zeros(1, TRIAL), now
-        if not _compiled():
-            request = 0, _NO_FEATURES, np.zeros(0, np.int64), np.zeros((3, 0))
-            types = tuple(map(numba.typeof, (*self._fixed, *request)))
-            _compiled().append(cast(Any, _rank).compile(types))
-        self._rank = _compiled()[0]
 
     def rank(self, user: int, features: Records | None, items: Ints) -> tuple[Ranking, int]:
         """Also returns the size of the visitor's vector, which stays in `models` until the next."""
         own = _NO_FEATURES if features is None else np.ascontiguousarray(features, FEATURE)
         keys = np.array(items, np.int64).ravel()
         rates = np.empty((3, len(keys)))
-        group, n, size = self._rank(*self._fixed, user, own, keys, rates)
+        group, n, size = _rank(*self._fixed, int(user), own, keys, rates)
         return Ranking(group, keys[:n], rates[0, :n], rates[1, :n], rates[2, :n]), size
 
 
-@cache
-def _compiled() -> list[Callable[..., tuple[int, int, int]]]:
-    """The kernel's machine code. Finding its arguments' types each time would outlast the call."""
-    return []
-
-
+@bound
 @kernel
 def _rank(
     models: Models,

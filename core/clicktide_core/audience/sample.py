@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clicktide_core.arrays.kernels import Array, Ints, Records, inlined, loop
+from clicktide_core.arrays.kernels import Array, Floats, Ints, Records, inlined, loop
 from clicktide_core.arrays.keys import mix
 from clicktide_core.arrays.state import State
 from clicktide_core.audience.lanes import LANES, combine
@@ -75,11 +75,12 @@ class Matrix(NamedTuple):
         _add_up(*self[:3], labels, sums)
         return sums / np.maximum(np.bincount(labels, minlength=count), 1)[:, None]
 
-    def transposed(self, width: int) -> "Matrix":
-        starts = np.append(0, np.cumsum(np.bincount(self.columns, minlength=width)))
+    def transposed(self, width: int) -> tuple["Matrix", Floats]:
+        """Xᵀ, and the mean of each column of X and of its square."""
+        starts, sums = np.zeros(width + 2, np.int64), np.zeros((2, width))
         rows, values = np.empty_like(self.columns), np.empty_like(self.values)
-        _transpose(*self[:3], starts[:-1].copy(), rows, values)
-        return Matrix(starts, rows, values, np.zeros(width))
+        _transpose(*self[:3], starts, rows, values, sums)
+        return Matrix(starts[:-1], rows, values, np.zeros(width)), sums / len(self.people)
 
 
 @inlined
@@ -121,9 +122,17 @@ def _add_up(starts: Ints, columns: Array, values: Array, labels: Ints, sums: Arr
 
 @loop
 def _transpose(
-    starts: Ints, columns: Array, values: Array, ends: Ints, rows: Array, moved: Array
+    starts: Ints, columns: Array, values: Array, ends: Ints, rows: Array, moved: Array, sums: Floats
 ) -> None:
+    for column in columns:
+        ends[column + 2] += 1
+    for at in range(1, len(ends)):
+        ends[at] += ends[at - 1]
     for row in range(len(starts) - 1):
         for at in range(starts[row], starts[row + 1]):
-            rows[ends[columns[at]]], moved[ends[columns[at]]] = row, values[at]
-            ends[columns[at]] += 1
+            column, value = columns[at], values[at]
+            to = np.uint64(ends[column + 1])
+            rows[to], moved[to] = row, value
+            ends[column + 1] += 1
+            sums[0, column] += value
+            sums[1, column] += value * value

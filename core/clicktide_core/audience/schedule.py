@@ -7,11 +7,11 @@ from clicktide_core.arrays.state import State
 from clicktide_core.audience.units import HOUR
 from clicktide_core.events import VIEW
 
-# A round steps W and remakes the segments. One falls due whenever the views have grown by a quarter
-# (by half, while they are few), within these bounds,
-_FEWEST_VIEWS, _FEW_VIEWS, _MOST_VIEWS = 125, 20_000, 150_000
-# and on a quiet site after this long, once there is something new to learn from.
-_LONGEST_WAIT, _VIEWS_WORTH_A_ROUND = 6 * HOUR, 10_000
+# A round steps W and remakes the segments. One falls due when the views have grown by a share that
+# goes from a half to a quarter, within these bounds,
+_FEWEST_VIEWS, _FEW_VIEWS, _MOST_VIEWS = 250, 60_000, 200_000
+# and on a quiet site after this long, once half as many have come.
+_LONGEST_WAIT, _VIEWS_WORTH_A_ROUND = 12 * HOUR, 10_000
 # Time may go back during the first rows, which are often a test that is stamped now.
 _ROWS_ON_TRIAL = 3
 
@@ -66,6 +66,7 @@ def _take(
     clock = clocks[0]
     growth = clock["round_views"] // (2 if clock["round_views"] < _FEW_VIEWS else 4)
     wanted = min(max(growth, _FEWEST_VIEWS), _MOST_VIEWS)
+    enough = max(wanted // 2, _VIEWS_WORTH_A_ROUND)
     for i in range(len(times)):
         on_trial = clock["rows"] < _ROWS_ON_TRIAL
         times[i] = rows[i]["ts"] if on_trial else max(clock["now"], rows[i]["ts"])
@@ -79,7 +80,7 @@ def _take(
         clock["untidy"] += 1
         clock["views"] += rows[i]["kind"] == VIEW
         views, elapsed = clock["views"] - clock["round_views"], times[i] - clock["round_time"]
-        due = views >= wanted or (views >= _VIEWS_WORTH_A_ROUND and elapsed >= _LONGEST_WAIT)
+        due = views >= wanted or (views >= enough and elapsed >= _LONGEST_WAIT)
         tidy = clock["untidy"] >= tidy_every
         if due:
             clock["round_views"], clock["round_time"] = clock["views"], times[i]

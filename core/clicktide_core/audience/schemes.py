@@ -83,10 +83,13 @@ class Scheme:
 
     @property
     def tastes_confirmed(self) -> bool:
-        """Whether the groups' tastes have predicted clicks beyond chance. Only pooling tells."""
+        """Whether the groups have differed in what they click beyond chance. Only pooling tells."""
         trust, (guess, sureness, *_) = self._parameters[_TASTE], _PRIORS["taste_trust"]
         evidence = trust["value"] * trust["precision"] - guess * sureness
-        return bool(evidence > 2.5 * math.sqrt(trust["precision"]))
+        spread = self._parameters[_R_SPREAD]
+        excess = math.log(spread["value"] / _PRIORS["residual_spread"][0])
+        scores = evidence / trust["precision"] ** 0.5, excess * spread["precision"] ** 0.5
+        return bool(max(scores) > 2.5)
 
     @property
     def log_loss(self) -> float | None:

@@ -55,8 +55,7 @@ class Segments:
         self.people = np.zeros((count, PEOPLE), np.int64)  # in the sample
 
     def assign(self, lanes: Array) -> Ints:
-        labels: Ints = np.argmax(lanes @ self.partition.directions.T + self.partition.offsets, 1)
-        return labels
+        return kmeans.greatest(self.partition.directions @ lanes.T, self.partition.offsets)
 
     def update(self, sample: Matrix, before: Ints, lanes: Array) -> Ints:
         """Cluster again, given the sample's old segments and new lanes. Returns who moved where."""

@@ -28,42 +28,42 @@ def belief(scores: Array, largest: Floats, families: Ints, information: Floats) 
     The prior variance of an entry is at most `largest` by row times `information` by column.
     """
     typical = information @ information / information.sum()
-    sizes, squares = information / typical, np.square(scores, dtype=np.float64)
+    sizes, squares = information / typical, np.square(scores.T, dtype=np.float64)
     tops = np.searchsorted(_GRID, largest * typical, side="right") - 1
-    places = np.maximum(tops[:, None] - _STEPS, 0)
+    # From here on the rows of `scores` lie along the last axis, where NumPy is quick.
+    places = np.maximum(tops - _STEPS[:, None], 0) * len(tops) + np.arange(len(tops))
     rows = _rows(squares, sizes, places, families)
     if len(sizes) > 1:
         sizes = sizes * _column_factors(squares, sizes, rows)
         rows = _rows(squares, sizes, places, families)
     signal = np.outer(_GRID, sizes)
-    shares: Array = (rows @ (signal / (1 + signal))).astype(np.float32)
+    shares: Array = (rows.T @ (signal / (1 + signal))).astype(np.float32)
     return shares
 
 
 def _rows(squares: Floats, sizes: Floats, places: Ints, families: Ints) -> Floats:
     """Each row's posterior over the grid."""
-    totals = 1 + np.outer(sizes, _GRID)
-    fits = -0.5 * (squares @ (1 / totals) + np.log(totals).sum(axis=0))
-    places = places + len(_GRID) * np.arange(len(places))[:, None]
+    totals = 1 + np.outer(_GRID, sizes)
+    fits = -0.5 * ((1 / totals) @ squares + np.log(totals).sum(axis=1, keepdims=True))
     own = _chances(fits.take(places))
-    by_scale = own @ _ABOUT.T
-    family_fits = np.zeros((families.max() + 1, len(_STEPS)))
-    np.add.at(family_fits, families, np.log(by_scale))
-    posterior = own * ((_chances(family_fits)[families] / by_scale) @ _ABOUT)
+    by_scale = _ABOUT @ own
+    family_fits = np.array([np.bincount(families, each) for each in np.log(by_scale)])
+    posterior = own * (_ABOUT.T @ (_chances(family_fits).take(families, axis=1) / by_scale))
     return np.bincount(places.ravel(), posterior.ravel(), fits.size).reshape(fits.shape)
 
 
 def _column_factors(squares: Floats, sizes: Floats, rows: Floats) -> Floats:
-    totals = 1 + sizes[:, None, None] * _FACTORS[:, None] * _GRID
-    terms = (squares.T @ rows)[:, None] / totals + rows.sum(axis=0) * np.log(totals)
+    totals = 1 + _FACTORS[:, None, None] * sizes[:, None] * _GRID
+    terms = squares @ rows.T / totals + rows.sum(axis=1) * np.log(totals)
     fits = _chances(-0.5 * terms.sum(axis=2))
-    centres = np.multiply.outer(_SLOPES, np.log(sizes))[..., None]
-    joint = fits * _chances(-0.5 * ((np.log(_FACTORS) - centres) / _SCATTER) ** 2)
-    best = joint[np.argmax(np.log(joint.sum(axis=2)).sum(axis=1))]
-    factors: Floats = best @ _FACTORS / best.sum(axis=1)
+    offsets = (np.log(_FACTORS)[:, None] - slope * np.log(sizes) for slope in _SLOPES)
+    joints = [fits * _chances(-0.5 * (each / _SCATTER) ** 2) for each in offsets]
+    best = max(joints, key=lambda joint: np.log(joint.sum(axis=0)).sum())
+    factors: Floats = _FACTORS @ best / best.sum(axis=0)
     return factors
 
 
 def _chances(logs: Floats) -> Floats:
-    chances: Floats = np.exp(np.maximum(logs - logs.max(axis=-1, keepdims=True), -200))
-    return chances / chances.sum(axis=-1, keepdims=True)
+    """Along the first axis. Single precision is several times faster, and is enough."""
+    chances: Floats = np.exp(np.maximum(logs - logs.max(axis=0), -60).astype(np.float32))
+    return chances / chances.sum(axis=0, dtype=np.float64)

@@ -77,7 +77,12 @@ class Tastes:
 
         moves = self.segments.update(sample, before, sample.times(weights.users))
         terms = self._users.vocabulary.admitted
-        self.portraits.update(self.segments, *self.likings(), terms["column"][terms["person"] > 0])
+        likings, weighted = self.likings()
+        if self._items.vocabulary.width > 1:  # ids make poor names, and do not last
+            likings[:, self.columns.first_id :] = 0
+        self.portraits.update(
+            self.segments, likings, weighted, terms["column"][terms["person"] > 0]
+        )
         return moves
 
     def _turn_over(self, status: Records, shown: Ints, now: int) -> None:

@@ -11,11 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from clicktide_core.arrays.kernels import Array, Floats, Record, inlined, loop
+from clicktide_core.arrays.keys import mix
 from clicktide_core.audience.lanes import KEENNESS, LANES
 from clicktide_core.audience.units import HOUR, TYPICAL_LOG_ODDS, sigmoid
 
 USER_VARIANCE, ITEM_VARIANCE, OFFSET_VARIANCE = 0.25, 0.5, 9.0  # of the biases' priors
-OFFSET, _OFFSET_VARIANCE, ITEM_NOISE = range(3)
+OFFSET, _OFFSET_VARIANCE, ITEM_NOISE, _DRAWS, THINNING_NOISE = range(5)  # the scalars
+
+_CHEAP_CROSSES = 32
+_MOST_THINNING_NOISE = 0.12  # as a share of the gradient's variance
 
 
 class Weights(NamedTuple):
@@ -23,7 +27,7 @@ class Weights(NamedTuple):
 
     users: Array
     items: Array
-    scalars: Floats  # the offset's mean and variance, and the item biases' drift in an hour
+    scalars: Floats
     # Since the last step:
     gradient: Array  # by item column and user column
     moments: Floats  # by user column: the sums of x and x², weighted by curvature
@@ -35,7 +39,7 @@ class Weights(NamedTuple):
         return cls(
             np.zeros((user_columns, LANES), np.float32),
             items,
-            np.array([TYPICAL_LOG_ODDS, OFFSET_VARIANCE, 0.003]),
+            np.array([TYPICAL_LOG_ODDS, OFFSET_VARIANCE, 0.003, 0, 0]),
             np.zeros((item_columns, user_columns), np.float32),
             np.zeros((user_columns, 2)),
         )
@@ -69,6 +73,20 @@ def step_biases(
     item["bias"] += item_variance * push
     item["evidence"] += gained
     return error, views * curvature
+
+
+@inlined
+def thinning(weights: Weights, crosses: int, error: float) -> int:
+    """How many times an event's gradient counts. Of wide views, one in a few stands for them all.
+
+    That costs little, since nearly all the gradient's variance comes from the clicks.
+    """
+    if error >= 0 or crosses < 2 * _CHEAP_CROSSES:
+        return 1
+    times = int(min(crosses / _CHEAP_CROSSES, 1 - _MOST_THINNING_NOISE / error))
+    weights.scalars[_DRAWS] += 1
+    weights.scalars[THINNING_NOISE] += (times - 1) * error * error
+    return times if (mix(int(weights.scalars[_DRAWS]), 2) & 0xFFFF) * times < 0x10000 else 0
 
 
 @loop

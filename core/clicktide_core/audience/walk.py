@@ -9,9 +9,11 @@ from clicktide_core.arrays.keys import NONE, mix
 from clicktide_core.arrays.prefetch import prefetch
 from clicktide_core.arrays.table import row_of
 from clicktide_core.audience import history, profiles, tensor
+from clicktide_core.audience.binding import bound
 from clicktide_core.audience.catalog import activate, announce, prune
 from clicktide_core.audience.grouping import pose
 from clicktide_core.audience.lanes import dot
+from clicktide_core.audience.maturity import count_click, is_on_repeat, maturity, note_repeat
 from clicktide_core.audience.models import Models, meet, take_up
 from clicktide_core.audience.profiles import LOOK, ON_VIEW, Store
 from clicktide_core.audience.sample import Visitors, offer
@@ -49,6 +51,8 @@ class Lessons(NamedTuple):
     weights: Weights
     sample: Visitors
     traffic: Floats  # views and clicks of triplets, by segment and hour of the week
+    maturities: Floats
+    repeats: Array
     counters: Ints
     stranger: Records  # stands in for the record of a visitor who is no user
     control: Ints  # the buckets that `emp` serves
@@ -73,6 +77,7 @@ def item_keys(rows: Records, links: Records, learned: Bools) -> Ints:
     return keys[:n]
 
 
+@bound
 @loop
 def walk(
     batch: Batch, start: int, models: Models, lessons: Lessons, trials: Records
@@ -197,25 +202,43 @@ def _teach(
         if viewing:
             activate(catalog, item, row["ts"])
             if batch.links[link]["mark"] == 0:
+                note_repeat(lessons.repeats, row, key)
                 continue
+            if status["viewed_until"] == 0 or now < status["first_viewed"]:
+                status["first_viewed"] = now
             views = row["weight"] * batch.examined[link]
+            views *= maturity(lessons.maturities, now - status["first_viewed"])
             tensor.drift_item(weights, record, now + 1 - status["viewed_until"])
             status["viewed_until"] = now + 1
         lessons.traffic[0 if viewing else 1, segment, hour_of_week(now)] += row["weight"]
-        size = take_up(models, item, views)
+        width = take_up(models, item, views)
+        if not viewing:
+            # On a repeat, by a user who has been clicking, the features are no longer those that
+            # the triplet was learned with. Such a click would count for the wrong segment.
+            on_repeat = is_on_repeat(lessons.repeats, row)
+            in_step = not (on_repeat and history.is_recent(models.clicks, user["history"], now))
+            age = now - status["first_viewed"]
+            count_click(lessons.maturities, age, row["delay"], on_repeat, in_step)
+            # An item's id tells of a user only where the item has no features to do so.
+            told = width - 1 if width > 2 and status["column"] > 0 else width
+            if known and told > 1:
+                history.remember(
+                    models.clicks, user, now, items.columns[:told], items.values[:told]
+                )
+            if not in_step:
+                continue
         _write(trials, n, models, item, key, SEEN if viewing else CLICKED, views)
         n += 1
 
-        z, crossed = (items.columns[:size], items.values[:size]), dot(models.visitor, models.item)
+        z, crossed = (items.columns[:width], items.values[:width]), dot(models.visitor, models.item)
         clicks = 0.0 if viewing else 1.0
         error, curvature = tensor.step_biases(weights, crossed, user, record, views, clicks)
-        tensor.add_gradient(weights.gradient, weights.moments, x, z, error, curvature)
+        times = tensor.thinning(weights, size * width, error)
+        if times > 0:
+            gradient, moments = weights.gradient, weights.moments
+            tensor.add_gradient(gradient, moments, x, z, times * error, times * curvature)
         status["curvature"] += curvature
         status["clicks"] += clicks
-        # An item's id tells of a user only where the item has no features to do so.
-        size -= size > 2 and status["column"] > 0
-        if known and not viewing and size > 1:
-            history.remember(models.clicks, user, now, items.columns[:size], items.values[:size])
     return n
 
 

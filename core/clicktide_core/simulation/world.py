@@ -13,7 +13,8 @@ class World:
     """Spreads are standard deviations of the log of a click rate."""
 
     views: int = 1_000_000
-    users: int | None = None  # who might visit; by default one for every 8 views
+    users: int | None = None  # who might visit; by default, one for every so many views:
+    views_per_user: int = 8
     days: float = 3
     start: int | None = None  # epoch milliseconds; by default a Monday, with the end in the past
 
@@ -41,6 +42,7 @@ class World:
         limits = {
             "views": (1, 10**11),
             "users": (1, 50_000_000),
+            "views_per_user": (1, 10**6),
             "days": (0.001, 3650),
             "ctr": (0.0001, 0.5),
             "pool": (1, 50_000),
@@ -61,7 +63,7 @@ class World:
 
     @property
     def population(self) -> int:
-        return self.users or min(max(self.views // 8, 1), 50_000_000)
+        return self.users or min(max(self.views // self.views_per_user, 1), 50_000_000)
 
     @property
     def begins(self) -> int:
@@ -79,7 +81,8 @@ WORLDS = {
     "segments": World(segment_share=0.97),
     "smooth": World(segment_share=0),
     "shifting": World(tastes_shift=True),
-    "ids-only": World(profiled=0),
+    # Only those who come back often have clicked enough to show their tastes.
+    "ids-only": World(profiled=0, views_per_user=100),
     "uniform": World(taste_spread=0, keenness_spread=0),
     # With 2 genders, 10 classes of age, 50 places and 12 topics: 1,193 and 82 features.
     "paper": World(profiled=1, behaviors=1131, behaviors_per_user=22, tags=70, pages=0),

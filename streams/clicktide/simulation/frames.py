@@ -78,7 +78,11 @@ class Frames:
         shown = (
             self.views()
             .rename({"items": "item"})
-            .with_columns(page="id", position=pl.int_ranges(1, pl.col("item").list.len() + 1))
+            .with_columns(
+                # A page's items are its only candidates, so a lone story is no page.
+                page=pl.when(pl.col("item").list.len() > 1).then("id"),
+                position=pl.int_ranges(1, pl.col("item").list.len() + 1),
+            )
             .explode("item", "position")
             .join(clicks, on=["id", "item"], how="left", maintain_order="left")
         )

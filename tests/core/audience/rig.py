@@ -6,6 +6,7 @@ import numpy as np
 
 from clicktide.logs.decode import Decoder
 from clicktide.logs.settings import InputSettings
+from clicktide_core.arrays.keys import key_of
 from clicktide_core.audience.audience import Audience
 from clicktide_core.audience.settings import AudienceSettings
 from clicktide_core.events import CLICK, FIRST_OF_TRIPLET
@@ -29,6 +30,13 @@ def rows_of(events):
     return batch
 
 
+def traffic(users, items, clicked):
+    events = []
+    for user, item, click in zip(users.tolist(), items.tolist(), clicked, strict=True):
+        events += [event(kind, user=user, item=item) for kind in ("view", "click")[: 1 + click]]
+    return events
+
+
 def learn(audience, batch):
     audience.learn(batch, np.ones(len(batch.links), np.float32))
     return audience
@@ -36,3 +44,8 @@ def learn(audience, batch):
 
 def audience_after(events, **settings):
     return learn(Audience(AudienceSettings(**settings)), rows_of(events))
+
+
+def rank(audience, scheme, user):
+    """The active items, best first, where ids are numbers."""
+    return list(map(int, audience.names.strings(audience.rank(scheme, key_of(str(user))).items)))

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from clicktide_core.arrays.keys import key_of
 from clicktide_core.arrays.state import StateMismatchError, pack, unpack
 from clicktide_core.audience import vocabulary
 from clicktide_core.audience.audience import Audience
@@ -11,7 +12,7 @@ from clicktide_core.evaluation.judge import Evaluation
 from tests.core.audience.rig import event, learn, rows_of
 
 SETTINGS = AudienceSettings(
-    max_users=400, max_items=100, features=FeatureSettings(max_user_features=20)
+    schemes=("all",), max_users=400, max_items=100, features=FeatureSettings(max_user_features=20)
 )
 
 
@@ -40,7 +41,8 @@ def rows():
 
 
 def results(audience):
-    return audience.ctr_report(), audience.segments_report(), audience.stats_report()
+    reports = audience.ctr_report(), audience.segments_report(), audience.stats_report()
+    return *reports, audience.explain(key_of("1000")), audience.rank("soft").ctr.tolist()
 
 
 def judged(audience, choices):
@@ -59,7 +61,7 @@ def test_results_depend_on_the_rows_alone(rows, monkeypatch):
     assert results(learn(judged(Audience(SETTINGS), at_once), rows)) == expected
 
     audience = judged(Audience(SETTINGS), in_parts)
-    cuts = np.sort(np.random.default_rng(1).integers(len(rows), size=150))
+    cuts = np.sort(np.random.default_rng(1).integers(len(rows), size=60))
     for number, part in enumerate(np.split(np.arange(len(rows)), cuts)):
         results(learn(audience, rows[part].compact()))
         if number % 10 == 0:

@@ -134,6 +134,6 @@ def test_shares_count_each_visitor_once_and_only_visitors():
     events = [profile(f"{kind}{i}", kind=kind) for kind in ("a", "b", "absent") for i in range(100)]
     events += [event("view", user=f"b{i}", item="x") for i in range(25)]
     events += [event("view", user=f"a{i % 100}", item="x") for i in range(225)]
-    audience = audience_after(events, segments=SegmentSettings(count=3, sample=100_000))
+    audience = audience_after(events, segments=SegmentSettings(count=3, sample=60_000))
     shares = {tuple(s["traits"]): s["share"] for s in audience.segments_report()["segments"]}
     assert shares == pytest.approx({("kind=a",): 0.8, ("kind=b",): 0.2}, abs=0.01)

@@ -8,20 +8,13 @@ from clicktide_core.audience import kmeans
 from clicktide_core.audience.schemes import Scheme, with_interval
 from clicktide_core.audience.settings import CtrSettings, SegmentSettings
 from clicktide_core.audience.trials import CLICKED, SEEN, TRIAL
-from tests.core.audience.rig import HOUR, audience_after, event, learn, rows_of
-
-
-def traffic(users, items, clicked):
-    events = []
-    for user, item, click in zip(users.tolist(), items.tolist(), clicked, strict=True):
-        events += [event(kind, user=user, item=item) for kind in ("view", "click")[: 1 + click]]
-    return events
+from tests.core.audience.rig import HOUR, audience_after, event, learn, rows_of, traffic
 
 
 def track(scheme, ts, items, segments, rates, random):
     """The estimate from before each view. A click follows its view at once."""
-    views = np.zeros(len(ts), TRIAL)
-    views["ts"], views["item"], views["group"], views["weight"] = ts, items, segments, 1
+    views, groups = np.zeros(len(ts), TRIAL), segments % scheme.groups
+    views["ts"], views["item"], views["group"], views["weight"] = ts, items, groups, 1
     source = np.repeat(np.arange(len(ts)), 1 + (random.random(len(ts)) < rates))
     trials = views[source]
     trials["kind"][1:][np.diff(source) == 0] = CLICKED
