@@ -2,7 +2,7 @@
 
     python -m benchmarks.rank [--requests N] [--k N]
 
-Both get the same bodies over keep-alive connections, from a client in another process. The rates
+Both get the same bodies over keep-alive connections, from a client on another core. The rates
 are requests per CPU second of the server, so a slow client cannot make the two look alike.
 """
 
@@ -82,6 +82,9 @@ def measure(requests, counts):
     try:
         items, process, rng = pipe.recv(), psutil.Process(server.pid), random.Random(0)
         assert len(items) == CANDIDATES
+        cores = process.cpu_affinity()
+        process.cpu_affinity(cores[:1])
+        psutil.Process().cpu_affinity(cores[-1:])
         while not process.net_connections("tcp"):
             server.join(0.1)
         address = "127.0.0.1", port

@@ -16,6 +16,7 @@ _WARM_UP = 48  # ticks
 _WANTED_CLICKS, _FEWEST_CLICKS, _LONGEST_WINDOW = 250, 15, 24
 _FIRST_SWING = 0.12  # the spread of the log of recent over usual, beyond chance, until learned
 _SWING_FADING = 0.005
+_MOST_SWING = 0.16  # however much CTRs swing, a sure fall by over half is worth an alert
 
 
 class Level(NamedTuple):
@@ -51,7 +52,7 @@ class UsualLevels:
             if min(expected, basis) < _FEWEST_CLICKS:
                 continue
             chance = 1 / expected + 1 / basis
-            spread = math.sqrt(chance + max(self._swing, 0))
+            spread = math.sqrt(chance + min(max(self._swing, 0), _MOST_SWING**2))
             # On the scale of square roots, counts are close to normal far into the tail.
             gap = 2 * (math.sqrt(clicks / expected) - 1)
             drop, settings = 1 - clicks / expected, self._settings

@@ -50,7 +50,8 @@ class BucketResults:
 
     def learn(self, events: Events) -> list[tuple[int, Split]]:
         """Returns each look at the split that fell due, with its time."""
-        rows, at, looks = events.rows, 0, []
+        looks: list[tuple[int, Split]] = []
+        rows, at = events.rows, 0
         counters = self._counters[0]
         while True:
             room = len(self._names) < len(self._buckets)

@@ -23,7 +23,7 @@ from clicktide.settings import Settings
 
 _PUBLISH_SECONDS = 0.25
 _STOP_SECONDS = 2  # for the requests under way
-_WORK = web.AppKey("work", asyncio.Future[object])
+_WORK = web.AppKey("work", asyncio.Future[tuple[None, None]])
 
 
 def make_app(settings: Settings, backend: Backend) -> web.Application:

@@ -1,7 +1,6 @@
 """A ranking request, and its answer from a learner under the serving policy."""
 
 import secrets
-from collections.abc import Callable
 from functools import lru_cache
 from itertools import count
 from typing import Annotated, Any
@@ -14,6 +13,7 @@ from clicktide.errors import UserError
 from clicktide.logs.decode import Decoder
 from clicktide.logs.settings import InputSettings
 from clicktide.outputs.topics import Publisher
+from clicktide.serve.candidates import gather, keys_of
 from clicktide.serve.settings import MAX_CANDIDATES, MAX_ID_LENGTH
 from clicktide.settings import Settings
 from clicktide_core.arrays.kernels import Floats, Ints, Records
@@ -104,9 +104,9 @@ class Ranker:
                 RELEVANCE,
                 (relevance.results(query) or None) if given is None else given,
             )
-        keys, name_of = self._candidates(given)
+        pool, names = (None, []) if given is None else keys_of(given)
         model = scheme if scheme in audience.schemes else self._main
-        segment, keys, ctr, low, high = audience.rank(model, user, features, keys)
+        segment, keys, ctr, low, high = audience.rank(model, user, features, pool)
         if model != self._main:
             segment = audience.rank(self._main, user, features, _NO_ITEMS).segment
         if scheme == RELEVANCE:
@@ -119,11 +119,18 @@ class Ranker:
             most = request.k or (audience.settings.ctr.top if request.items is None else len(keys))
             policy = self._greedy if request.explain else self._policy
             places, ranking.propensity = policy.order((ctr, low, high), scheme == RANDOM, most)
-            keys, rates = keys[places], (each[places].tolist() for each in (ctr, low, high))
-            ranking.items = list(map(Ranked, map(name_of, keys.tolist()), *rates))
+            origins, rates = gather(
+                places, _NO_ITEMS if pool is None else pool, keys, ctr, low, high
+            )
+            if pool is None:
+                shown = map(self._name_of, keys[places].tolist())
+            else:
+                shown = map(names.__getitem__, origins.tolist())
+            ranking.items = list(map(Ranked, shown, *rates.tolist()))
         if request.explain:
             ranking.reasons = audience.explain(user, features)
-            for each, title in zip(ranking.items, audience.titles(keys), strict=True):
+            titles = audience.titles(keys_of([each.item for each in ranking.items])[0])
+            for each, title in zip(ranking.items, titles, strict=True):
                 each.title = title or None
         return ranking
 
@@ -153,13 +160,6 @@ class Ranker:
         order = np.argsort(items)
         return order[np.searchsorted(items[order], shown)], buckets, propensities
 
-    def _candidates(self, given: list[Any] | None) -> tuple[Ints | None, Callable[[int], str]]:
-        """Their keys, and the way back to their names."""
-        if given is None:
-            return None, self._name_of
-        names = dict(map(_named_key, given))
-        return np.fromiter(names, np.int64, len(names)), names.__getitem__
-
     def _bucket(self, name: str | None, user: int) -> Bucket:
         if name is None:
             return self._policy.buckets[self._policy.bucket_of(user)]
@@ -174,11 +174,6 @@ class Ranker:
         if decoded.faults:
             raise UserError(decoded.faults[0].reason)
         return decoded.events.features
-
-
-@lru_cache(_CACHED_ITEMS)
-def _named_key(item: str | int) -> tuple[int, str]:
-    return key_of(str(item)), str(item)
 
 
 def warm_up(settings: PipelineSettings) -> None:
@@ -212,4 +207,4 @@ def warm_up(settings: PipelineSettings) -> None:
     for bucket in ranker.bucket_names:
         ranker.rank(RankRequest(user=1, items=[1, 2], bucket=bucket))
         ranker.rank(RankRequest(features={"age": 30}, bucket=bucket))
-    ranker.rank(RankRequest(query="q"))
+    ranker.rank(RankRequest(query="q", explain=True))

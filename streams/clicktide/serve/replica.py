@@ -41,8 +41,9 @@ class KafkaBackend(Backend):
     @property
     def stale_seconds(self) -> float:
         """Workers write to the learner even with no events, so silence means a fault."""
-        written_at = self._replica.written_at
-        return max(time.time() - written_at / 1000, 0) if written_at else 0.0
+        # With nothing after its snapshot, the learner's own clock is all there is to go by.
+        heard_at = self._replica.written_at or (self.learner.tally.clock if self.learner else 0)
+        return max(time.time() - heard_at / 1000, 0) if heard_at > 0 else 0.0
 
     async def run(self) -> None:
         async with AsyncExitStack() as stack:

@@ -9,11 +9,11 @@ import pytest
 
 from clicktide import snapshots
 from clicktide.errors import UserError
+from clicktide.outputs.topics import Publisher
 from clicktide.serve.backend import SavedBackend
 from clicktide.serve.feed import Feed
 from clicktide.serve.ranking import Ranker
 from clicktide.settings import Settings, load_settings
-from clicktide_core.arrays.state import pack
 from tests.streams.serve.rig import START, MemoryBackend, history, serving, updates, wait_for
 
 CARS, ARTS = {"a0", "a2", "a4"}, {"a1", "a3", "a5"}
@@ -82,10 +82,10 @@ def test_a_query_is_ranked_by_relevance(client):
 
 
 def test_ranking_changes_nothing(client, backend):
-    before = pack(backend.learner.snapshot())
+    before = Publisher(backend.learner).updates(0, everything=True)
     client.rank(user="new", features={"shoe": 9, "geo": "here"}, items=["new"], explain=True)
     client.rank(query="new")
-    assert pack(backend.learner.snapshot()) == before
+    assert Publisher(backend.learner).updates(0, everything=True) == before
 
 
 @pytest.mark.parametrize(
