@@ -13,7 +13,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from clicktide.dashboard.moments import Moments
-from clicktide.outputs.tables import _as_text as as_text
+from clicktide.outputs.tables import formula_safe as as_text
 from clicktide.outputs.topics import SEGMENTS_KEY, STATS_KEY
 from clicktide.reports.plots import COLORS
 from clicktide.reports.segment_figures import segment_figures

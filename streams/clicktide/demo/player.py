@@ -4,8 +4,10 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
+import numpy as np
+
 from clicktide.dashboard.moments import SPAN
-from clicktide.demo.front_page import HISTORY, VIEWS_A_DAY, FrontPage
+from clicktide.demo.front_page import AT_RANDOM, HISTORY, VIEWS_A_DAY, FrontPage
 from clicktide.serve.backend import Backend
 from clicktide.serve.ranking import Ranker
 from clicktide.settings import Settings
@@ -14,8 +16,9 @@ from clicktide_core.stream.learner import Learner
 
 SPEED = 120
 _HOUR_OF_VIEWS = VIEWS_A_DAY // 24
-_CURVE_STEP = _HOUR_OF_VIEWS // 8  # over the hours that the dashboard's curves show
-_LIVE_STEP = _HOUR_OF_VIEWS // 40
+_CURVE_STEP = _HOUR_OF_VIEWS // 6  # over the hours that the dashboard's curves show
+_LIVE_STEP = _HOUR_OF_VIEWS // 30
+_BREATH = 0.005  # seconds between steps of history, in which a page can load
 
 
 class Player:
@@ -28,10 +31,11 @@ class Player:
         return self._page.now
 
     def open(self) -> Events:
-        """The first events, ranked by a model that knows nothing. It is slow, as it compiles."""
+        """The first events. It is slow, as it builds the world and compiles."""
         self._page = FrontPage(self._seed)
         self._ranker = Ranker(Learner(self._settings), self._settings, self._seed)
-        return self._page.serve(_CURVE_STEP, self._ranker)
+        self._ranker.rank_many(np.arange(1, 100), np.arange(1, 3), 1)
+        return self._page.serve_at_random(_CURVE_STEP)
 
     async def play(self, backend: Backend, send: Callable[[Events], Awaitable[None]]) -> None:
         """Rank with the backend's learner, and send on what the visitors do, for ever."""
@@ -44,9 +48,12 @@ class Player:
             for watch in self.watchers:
                 watch(learner)
 
+        while self.now < self._page.begins + AT_RANDOM:
+            await send(self._page.serve_at_random(4 * _HOUR_OF_VIEWS))
+            await asyncio.sleep(_BREATH)
         while (left := self._page.begins + HISTORY - self.now) > 0:
             await step(_HOUR_OF_VIEWS if left > SPAN else _CURVE_STEP)
-            await asyncio.sleep(0.002)  # room for a page's requests, each of many turns of the loop
+            await asyncio.sleep(_BREATH)
         print(f"A week has been played. Now at {SPEED} times real time; Ctrl-C stops.", flush=True)
         while True:
             before, began = self.now, time.monotonic()

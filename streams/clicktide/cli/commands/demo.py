@@ -18,18 +18,19 @@ def demo(
             help="With --broker, a new app whose topics are kept. Otherwise they go at the end.",
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Another seed gives another audience.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed gives another audience.")] = 1,
     config: Config = None,
     set: Set = None,
 ) -> None:
     """Serve a simulated front page, and watch it on the dashboard."""
     from clicktide.settings import load_settings
 
-    settings = load_settings(config, set, {"broker": broker, "app": app, "serve.port": port})
+    changes = ["alerts.deviations=2", *(set or ())]  # readier to alert than a real site should be
+    settings = load_settings(config, changes, {"broker": broker, "app": app, "serve.port": port})
 
     from clicktide.demo.run import run_demo
     from clicktide.monitoring import configure_logging
 
     configure_logging()
-    worker_flags = [f"--set={change}" for change in set or ()]
+    worker_flags = [f"--set={change}" for change in changes]
     run_demo(settings, seed, app, worker_flags + ([f"--config={config}"] if config else []))

@@ -25,9 +25,9 @@ const times = (options) => {
   const format = new Intl.DateTimeFormat("en-GB", options);
   return (time) => (Number.isFinite(time) ? format.format(time) : NOTHING);
 };
-const hourAndMinute = { hour: "2-digit", minute: "2-digit" };
-export const clock = times(hourAndMinute);
-export const moment = times({ weekday: "short", day: "numeric", month: "short", ...hourAndMinute });
+export const clock = times({ hour: "2-digit", minute: "2-digit" });
+export const day = times({ weekday: "short", day: "numeric", month: "short" });
+export const moment = (time) => `${day(time)}, ${clock(time)}`;
 
 export function duration(milliseconds) {
   const seconds = Math.max(Math.round(milliseconds / 1000), 0);

@@ -4,10 +4,11 @@ import { byId, empty, h, show } from "../dom.js";
 
 const FIGURES = {
   shares: ["Size", "Each segment’s share of users."],
-  week: ["Who comes when", "Each segment’s share of views, by hour of the week."],
-  tastes: ["What they like", "How much more, or less, than everyone a segment clicks on a topic."],
+  week: ["Who comes when", "Each segment’s share of views, by hour of the week, in UTC."],
+  tastes: ["What they like", "Orange where a segment clicks more than everyone, and blue where less."],
   demographics: ["Who they are", "How each group of age and gender divides among the segments."],
 };
+const LEAST_HEIGHT = 300; // so that neighbours match
 const CONFIG = { displayModeBar: false, responsive: true };
 
 let loading;
@@ -29,7 +30,7 @@ function loadPlotly() {
 
 function figureCard(live, name, [title, about]) {
   const plot = h(".plot", { role: "img", "aria-label": `${title}. ${about}` });
-  const card = h(".card", { hidden: "" }, h(".card-head", h("h3", title), h("p", about)), plot);
+  const card = h(`.card.${name}`, { hidden: "" }, h(".card-head", h("h3", title), h("p", about)), plot);
   byId("figures").append(card);
   let drawn = null;
   let isInSight = false;
@@ -39,11 +40,15 @@ function figureCard(live, name, [title, about]) {
     card.hidden = !figure;
     if (!figure || figure === drawn) return;
     // Drawing is costly, and would take away a label that is being read.
-    if (drawn && (!isInSight || plot.matches(":hover") && matchMedia("(hover)").matches)) return;
-    plot.style.minHeight = `${figure.layout.height}px`;
-    const Plotly = await loadPlotly();
+    const isBeingRead = plot.matches(":hover") && matchMedia("(hover)").matches;
+    if (drawn && (!isInSight || isBeingRead)) return;
+    const { data, layout } = structuredClone(figure);
+    layout.height = Math.max(layout.height, LEAST_HEIGHT);
+    plot.style.height = `${layout.height}px`;
+    const Plotly = await loadPlotly().catch(() => null); // the next draw tries again
+    if (!Plotly) return;
     drawn = figure;
-    await Plotly.react(plot, { ...structuredClone(figure), config: CONFIG });
+    await Plotly.react(plot, data, layout, CONFIG);
   }
 
   new IntersectionObserver((entries) => {

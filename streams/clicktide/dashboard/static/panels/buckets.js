@@ -53,6 +53,10 @@ export const buckets = (live) => () => {
     !test.split.ok &&
       h("p.notice.bad", "Users are not split as configured, so do not rely on these results."),
     h("ul", results.map((result) => row(result, reach))),
-    h("p.muted.small", `The ${share(test.level)} intervals hold however often you look.`),
+    h(
+      "p.muted.small",
+      `Clicks per view, and lift over the control. The ${share(test.level)} intervals hold `,
+      "however often you look.",
+    ),
   );
 };

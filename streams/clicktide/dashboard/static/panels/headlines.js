@@ -1,7 +1,7 @@
 // The four figures at the top of the page.
 
 import { show } from "../dom.js";
-import { HOUR, MINUTE, change, compact, counted, duration, rate } from "../format.js";
+import { HOUR, MINUTE, change, compact, counted, duration, rate, whole } from "../format.js";
 import { firing, titleOf } from "./alerts.js";
 import { TONES, challenger } from "./buckets.js";
 import { tile } from "./parts.js";
@@ -37,7 +37,7 @@ function traffic({ moments, stats }) {
     }),
     tile({
       label: last ? "Views a minute" : "Views",
-      value: compact(last ? last.pace : counts.views),
+      value: (last?.pace < 10 ? compact : whole)(last ? last.pace : counts.views),
       note: last ? `in the last ${lately}` : "since the start",
       points: curve("pace"),
     }),

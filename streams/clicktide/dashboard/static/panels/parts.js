@@ -2,7 +2,7 @@
 
 import { intervalBar, sparkline } from "../charts.js";
 import { h } from "../dom.js";
-import { rate } from "../format.js";
+import { capital, rate } from "../format.js";
 
 export function tile({ label, value, note, tone, points, href }) {
   return h(
@@ -26,8 +26,14 @@ export function storyCells({ item, title, ctr, low, high }, place, top) {
   ];
 }
 
-/** "topic=music" is "music", where the field's name adds nothing to the reader's context. */
-export const valueOf = (feature) => feature.slice(feature.indexOf("=") + 1);
+/** "topic=music" is "music", but a number or a flag means nothing without its name. */
+export function valueOf(feature) {
+  const value = feature.slice(feature.indexOf("=") + 1);
+  return /^(true|false|[-<>\d].*)$/.test(value) ? feature.replace("=", " ") : value;
+}
+
+/** What sets a segment's users apart, such as "Women under 35 · sleep". */
+export const whoIsIn = ({ traits }) => capital(traits.map(valueOf).join(" · ") || "a mixed audience");
 
 export const schemeName = (scheme) =>
   ({

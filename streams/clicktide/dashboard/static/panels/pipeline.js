@@ -57,8 +57,8 @@ export function pipeline(live) {
         tone: lag > Math.max(LAG_SECONDS * pace, 1000) ? "warn" : null,
         points: samples.map((each) => [each.time, each.lag]),
       }),
-      lost("rejected", "Rejected", "records that were not valid"),
-      lost("late", "Late", "events that came too late"),
+      lost("rejected", "Rejected", "invalid records"),
+      lost("late", "Late", "events too old to count"),
     );
     const count = ([name, label]) =>
       h("div", h("dt", label), h("dd.number", whole(live.stats?.counts[name])));

@@ -2,7 +2,7 @@
 
 import { bar } from "../charts.js";
 import { byId, empty, h, onClick, show } from "../dom.js";
-import { compact, rate, share } from "../format.js";
+import { counted, rate, share } from "../format.js";
 import { rank } from "../live.js";
 
 const MOST_ROWS = 10;
@@ -29,7 +29,7 @@ function results(items) {
       h("span.clip", { title: item }, item),
       bar(relevance),
       h("span.number", rate(relevance)),
-      h("span.muted.small.number", clicks != null && `${compact(Math.round(clicks))} clicks`),
+      h("span.muted.small.number", clicks != null && counted(Math.round(clicks), "click")),
     );
   return h("ol", items.slice(0, MOST_ROWS).map(row));
 }

@@ -1,7 +1,7 @@
 // Whether the page can be believed: the pill in the masthead, and a banner when it cannot.
 
 import { h, show } from "../dom.js";
-import { capital, clock, duration, moment } from "../format.js";
+import { capital, clock, day, duration } from "../format.js";
 
 const STALE_SECONDS = 30;
 
@@ -30,7 +30,7 @@ export const status = (live) => () => {
   const [label, tone, headline, help] = condition(live);
   const asOf = live.stats?.as_of;
   show("status", h(`span.pill.${tone}`, label));
-  show("as-of", asOf != null && `As of ${moment(asOf)}`);
+  show("as-of", asOf != null && [h("span.date", `As of ${day(asOf)}, `), clock(asOf)]);
   show("banner", headline && h(`p.banner.${tone}`, h("strong", headline), " ", help));
   document.body.classList.toggle("is-stale", Boolean(headline));
 };

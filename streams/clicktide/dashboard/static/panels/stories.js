@@ -2,8 +2,8 @@
 
 import { roundUp, timeChart } from "../charts.js";
 import { byId, empty, h, onClick, show } from "../dom.js";
-import { capital, rate, share, tick } from "../format.js";
-import { schemeName, storyCells } from "./parts.js";
+import { MINUTE, capital, rate, share, tick } from "../format.js";
+import { schemeName, storyCells, whoIsIn } from "./parts.js";
 
 const FEW = 3;
 const BY_TASTE = ["tensor", "soft", "personal"]; // the schemes whose groups are the segments
@@ -28,13 +28,13 @@ export function stories(live) {
 
   function heading(record) {
     if (record.scheme === "emp") {
-      return { name: "Everyone", about: "The most popular stories", color: "var(--accent)" };
+      return { name: "Everyone", about: "The most popular stories", color: "var(--muted)" };
     }
     const segment =
       BY_TASTE.includes(record.scheme) && live.segments.find(({ id }) => id === record.segment);
     return {
       name: capital(segment?.name || record.name || `Segment ${record.segment}`),
-      about: segment ? capital(segment.description) : "",
+      about: segment ? whoIsIn(segment) : "",
       size: segment && `${share(segment.share)} of users`,
       color: live.colorOf(record.segment),
     };
@@ -52,12 +52,12 @@ export function stories(live) {
       ],
     });
     const curves = [...items.slice(0, FEW).filter((story) => story !== front), front].map(curveOf);
-    const highest = Math.max(...curves.flatMap(({ points }) => points.map(([, ctr]) => ctr)));
+    const heights = ({ points, faint }) => points.map(([, ctr, , high]) => (faint ? ctr : high));
     const first = curves.at(-1).points[0][1];
     return timeChart(curves, {
-      start: Math.min(moments[0]?.time ?? Infinity, record.as_of - 1),
+      start: Math.min(moments[0]?.time ?? Infinity, record.as_of - MINUTE),
       stop: record.as_of,
-      top: Math.min(roundUp(Math.max(1.15 * highest, front.high)), 1),
+      top: Math.min(roundUp(Math.max(...curves.flatMap(heights))), 1),
       format: tick,
       label: `${front.title || front.item}: from ${rate(first)} to ${rate(front.ctr)}`,
     });
@@ -74,7 +74,7 @@ export function stories(live) {
       h(
         "li",
         h(
-          "button.story",
+          story.item === picked.get(key) ? "button.story.picked" : "button.story",
           { type: "button", "data-story": story.item, "aria-pressed": story === front },
           storyCells(story, place, top),
         ),
@@ -85,9 +85,9 @@ export function stories(live) {
       { "data-record": key, style: { "--tone": color } },
       h("header", h("span.dot"), h("h3.clip", { title: name }, name), h("span.size.number", size)),
       h("p.about.clip", { title: about }, about),
-      chart(key, record, all, front, moments),
+      live.server?.mode !== "model" && chart(key, record, all, front, moments),
       h("ol", all.map(row)),
-      all.length > FEW && h("button.plain", more, isOpen ? "Show fewer" : `Show all ${all.length}`),
+      all.length > FEW && h("button.plain", more, isOpen ? "Show fewer" : `Show ${all.length - FEW} more`),
     );
   }
 

@@ -5,11 +5,11 @@ import { byId, empty, h, onClick, show } from "../dom.js";
 import { capital, clock, share } from "../format.js";
 import { rank } from "../live.js";
 import { challenger } from "./buckets.js";
-import { storyCells } from "./parts.js";
+import { storyCells, valueOf } from "./parts.js";
 
 const STORIES = 5;
 const MOST_REASONS = 6;
-const MOST_SUGGESTIONS = 8;
+const MOST_SUGGESTIONS = 10;
 
 /** "geo=US-CA, behavior=jazz, behavior=golf", or JSON. A name that repeats makes a list. */
 function parseFeatures(text) {
@@ -115,7 +115,7 @@ export function visitor(live) {
   return () => {
     const common = live.tables.segments.get("segments")?.common_features ?? [];
     const chip = (feature) =>
-      h("button.chip.clip", { type: "button", "data-feature": feature }, `+ ${feature}`);
+      h("button.chip.clip", { type: "button", "data-feature": feature, title: feature }, `+ ${valueOf(feature)}`);
     const typable = common.filter((feature) => /^(?!gender=|age=)[^,=]+=[^,]+$/.test(feature));
     show("suggestions", typable.slice(0, MOST_SUGGESTIONS).sort().map(chip));
   };
