@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit, logit
 
-from clicktide_core.arrays.kernels import Floats, Ints, Records, kernel, loop
+from clicktide_core.arrays.kernels import Array, Floats, Ints, Records, kernel, loop
 from clicktide_core.arrays.keys import mix
 from clicktide_core.arrays.table import Table
 from clicktide_core.clickmodels.model import EmModel, Predictions
@@ -86,7 +86,7 @@ class Ubm(EmModel):
         if not self._pyclick:
             self._prior.top_rates = np.minimum(self._prior.top_rates / top, 0.99)
             self._attraction = self._prior.chances()
-        self._totals = [
+        self._totals: list[list[Array]] = [
             [np.bincount(counts[by], counts[each], len(of.values)) for each in ("clicks", "skips")]
             for by, of in (("pair", self._attraction), ("cell", self._examination))
         ]
@@ -100,7 +100,7 @@ class Ubm(EmModel):
         turn = None if self._pyclick else len(self.objectives) % 2
         for number, chances in enumerate((self._attraction, self._examination)):
             (clicks, skips), (own, other) = self._totals[number], sums[number].T
-            log_likelihood += clicks @ np.log(chances.values)
+            log_likelihood += float(clicks @ np.log(chances.values))
             if turn == number:
                 chances.update(clicks, clicks + other)
             else:

@@ -45,7 +45,8 @@ def collect_pages(
         closed.rows["query"][closed.rows["query"] == _NO_QUERY] = NONE
         is_single = (closed.rows["query"] == NONE) & (closed.rows["n_links"] == 1)
         pages.add(closed[~is_single])
-        met["clicked"] += np.count_nonzero(closed.links["mark"][closed.rows["links_at"][is_single]])
+        marks = closed.links["mark"][closed.rows["links_at"][is_single]]
+        met["single_clicks"] += int(np.count_nonzero(marks))
         if not len(pages.pages):
             singles.add(closed[is_single])
         met["orphans"] += sum(output.progress.orphan_changes)
@@ -61,7 +62,7 @@ def collect_pages(
     totals = Counter(step(Events(), END))
 
     found = pages.pages if len(pages.pages) else singles.pages
-    first_clicks = int(met["clicked"] + np.count_nonzero(pages.pages.order))
+    first_clicks = int(met["single_clicks"] + np.count_nonzero(pages.pages.order))
     return found, {
         "pages": len(found),
         "clicks": totals["clicks"],
