@@ -50,7 +50,8 @@ class Model:
     ) -> pl.DataFrame:
         """The `items`, or the active ones, best first: item, title, ctr, low and high.
 
-        `features` add to those of the `user`. With neither, the visitor is a stranger.
+        `features` add to the profile of the `user`, which lacks those that came only on views.
+        With neither, the visitor is a stranger.
         """
         audience, schemes = self._audience, list(self._audience.schemes)
         scheme = scheme or ("tensor" if "tensor" in schemes else schemes[-1])

@@ -101,8 +101,21 @@ class TensorClassifier(base.Classifier):
         self._audience.learn(events, np.ones(len(events.links), np.float32))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"parameters": self._get_params(), "state": pack(self._audience.snapshot())}
+        state = _without_noise(self._audience.snapshot())
+        return {"parameters": self._get_params(), "state": pack(state)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         TensorClassifier.__init__(self, **state["parameters"])
         self._audience.restore(unpack(state["state"]))
+
+
+def _without_noise(state: Any) -> Any:
+    """Zero the padding of records, since River tells models apart by their pickles' bytes."""
+    if isinstance(state, dict):
+        return {name: _without_noise(part) for name, part in state.items()}
+    if not (isinstance(state, np.ndarray) and state.dtype.names):
+        return state
+    records = np.zeros(state.shape, state.dtype)
+    for name in state.dtype.names:
+        records[name] = state[name]
+    return records

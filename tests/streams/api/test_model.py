@@ -9,14 +9,23 @@ from tests.streams.history.rig import tastes_frame
 MUSIC, SPORTS = {"0", "2", "4"}, {"1", "3", "5"}
 
 
+SETTINGS = {"segments.count": 2}
+
+
+@pytest.fixture(scope="module")
+def frames():
+    log = tastes_frame(12_000)
+    return log.drop("geo"), log.select("user", "geo").unique(maintain_order=True)
+
+
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     return tmp_path_factory.mktemp("model")
 
 
 @pytest.fixture(scope="module")
-def model(saved):
-    return clicktide.replay(tastes_frame(12_000), settings={"segments.count": 2}, save=saved)
+def model(frames, saved):
+    return clicktide.replay(frames[0], users=frames[1], settings=SETTINGS, save=saved)
 
 
 def test_it_ranks_by_a_visitors_tastes(model):
@@ -31,8 +40,9 @@ def test_it_ranks_by_a_visitors_tastes(model):
     assert model.segments["share"].to_list() == pytest.approx([0.5, 0.5], abs=0.05)
 
 
-def test_pandas_and_a_saved_model_give_the_same(model, saved):
-    other = clicktide.replay(tastes_frame(12_000).to_pandas(), settings={"segments.count": 2})
+def test_pandas_and_a_saved_model_give_the_same(frames, model, saved):
+    log, users = (frame.to_pandas() for frame in frames)
+    other = clicktide.replay(log, users=users, settings=SETTINGS)
     assert other.results == model.results
     assert clicktide.load(saved).rank(user=2).equals(model.rank(user=2))
 
