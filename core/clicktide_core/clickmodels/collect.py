@@ -19,6 +19,14 @@ from clicktide_core.stream.windows import StreamSettings
 _NO_QUERY = -1
 
 
+class _PageShard(Shard):
+    """Passes on its pages alone, since copying the views and clicks too takes a tenth of a fit."""
+
+    def _for_learner(self, parts: list[Events]) -> Events:
+        pages = [part for part in parts if len(part) and part.rows["kind"][0] == PAGE]
+        return (pages[0] if len(pages) == 1 else Events.concat(pages)).sorted()
+
+
 def collect_pages(
     batches: Iterable[Events], settings: StreamSettings
 ) -> tuple[Pages, dict[str, int]]:
@@ -27,7 +35,7 @@ def collect_pages(
     A view of one item with no query is a page only in a log that has no other kind: there its
     `position` is all that a click model has to go on, and elsewhere it is other traffic.
     """
-    shard = Shard(
+    shard = _PageShard(
         StreamSettings(
             click_window=settings.click_window,
             dedup_window=settings.dedup_window,
@@ -41,7 +49,7 @@ def collect_pages(
 
     def step(events: Events, clock: int) -> dict[str, int]:
         output = shard.step(ShardBatch(Mark("log", ("log",), clock), events)).learner
-        closed = output.events[output.events.rows["kind"] == PAGE]
+        closed = output.events
         closed.rows["query"][closed.rows["query"] == _NO_QUERY] = NONE
         is_single = (closed.rows["query"] == NONE) & (closed.rows["n_links"] == 1)
         pages.add(closed[~is_single])
