@@ -11,7 +11,7 @@ from tests.fuzz.harness import TARGETS, fuzz
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("target", choices=TARGETS)
-parser.add_argument("--seconds", type=float, default=600)
+parser.add_argument("--seconds", type=float, default=600, help="of CPU time")
 parser.add_argument("--seed", type=int, default=0)
 options = parser.parse_args()
 

@@ -67,10 +67,10 @@ def fuzz(name, folder, seed=0, seconds=math.inf, cases=None):
     target = importlib.import_module(f"tests.fuzz.targets.{name}")
     dice, result = random.Random(seed), Result()
     target.run(target.SEEDS[0], folder)
-    deadline, started = time.monotonic() + seconds, time.process_time()
+    started = time.process_time()
     handler = signal.signal(signal.SIGPROF, _hang)
     for data in itertools.chain(target.SEEDS, iter(lambda: mutate(target.SEEDS, dice), None)):
-        if result.cases == cases or time.monotonic() > deadline:
+        if result.cases == cases or time.process_time() - started > seconds:
             break
         result.cases += 1
         (folder / "current").write_bytes(data)

@@ -31,3 +31,11 @@ def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
 def test_a_bad_setting_is_named(change, message):
     with pytest.raises(UserError, match=message):
         load_settings(changes=[change])
+
+
+def test_an_entry_of_a_table_can_be_set(tmp_path):
+    (config := tmp_path / "settings.toml").write_text('[input.columns]\nts = "at"\n')
+    changes = ["input.columns.item=sku", "input.types.b.csv=click", "input.values.gender.1=male"]
+    settings = load_settings(config, changes).input
+    assert settings.columns == {"ts": "at", "item": "sku"}
+    assert (settings.types, settings.values) == ({"b.csv": "click"}, {"gender": {"1": "male"}})

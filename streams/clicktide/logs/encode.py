@@ -80,11 +80,13 @@ def _entries(events: Events, text: dict[int, str]) -> list[tuple[str, int, Any]]
 def _add_features(event: dict[str, Any], entries: list[tuple[str, int, Any]], links: int) -> None:
     for field, scope, value in entries:
         values = event.setdefault("features" if scope == OWN else "context", {})
+        known = values.get(field)
         if scope > CONTEXT:
-            values.setdefault(field, [None] * links)[scope] = value
-        elif field not in values:
-            values[field] = value
-        elif isinstance(values[field], list):
-            values[field].append(value)
+            values[field] = known if isinstance(known, list) else [None] * links
+            values[field][scope] = value
+        elif scope == CONTEXT or not isinstance(value, str) or not isinstance(known, str | list):
+            values[field] = value  # as in JSON, the last of a repeated name counts
+        elif isinstance(known, list):
+            known.append(value)
         else:
-            values[field] = [values[field], value]
+            values[field] = [known, value]

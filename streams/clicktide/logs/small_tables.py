@@ -41,8 +41,8 @@ def read_columns(
             read = {role: cells.ids(pl.Series(batch[columns[role]])) for role in texts}
             for role in numbers:
                 mark = survey.decimal(source, columns[role])
-                found = cells.numbers(pl.Series(batch[columns[role]]), mark)
-                read[role] = pl.Series(np.where(np.isfinite(found), found, np.nan)).fill_nan(None)
+                values = cells.numbers(pl.Series(batch[columns[role]]), mark)
+                read[role] = pl.Series(np.where(np.isfinite(values), values, np.nan)).fill_nan(None)
             problems = [(fault.origin, fault.reason) for fault in faults[:1]] + [
                 (
                     origins[row],

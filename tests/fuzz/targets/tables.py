@@ -9,9 +9,9 @@ SEEDS = [
     b"Export\r\n\r\nTime;Page;Position;Item ID;Click;click_ts;context_bid;User\r\n"
     b"13/04/2026 10:00;p;2;b;yes;13/04/2026 10:01;0,5;u\r\n"
     b"13/04/2026 10:00;p;1;a;no;;1.234,5;u\r\n03/04/2026 1:00 PM;q;1;a;1;;7;\r\n",
-    b"ts\titems\tclicked\tclick_ts\tpool\tcontext\tquery\n"
-    b'1772409600\t["a", "b"]\tb a\t1772409601|1772409602\ta b c\t{"m": [1, 2]}\tred\n'
-    b"1772409700\t1|2|3\t1\t\t\t\tblue\n1772409800\tc\t[]\t\tc\tnull\t\n",
+    b"ts\titems\tclicked\tclick_ts\tpool\tcontext\tquery\tcontext_bid\n"
+    b'1772409600\t["a", "b"]\tb a\t1772409601|1772409602\ta b c\t{"m": [1, 2]}\tred\t1|2.5\n'
+    b"1772409700\t1|2|3\t1\t\t\t\tblue\tlow\n1772409800\tc\t[]\t\tc\tnull\t\t\n",
     b"type,date,time,view_id,user,item,page\nView,2026-03-04,10:00:00,v,u,a,p\n"
     b"click,2026-03-04,10:00:04,v,u,a,p\nclick,2026-03-04,10:00:05,,u,a,\n",
 ]

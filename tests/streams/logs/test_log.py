@@ -248,3 +248,10 @@ def test_objects_and_vectors_are_left_unused():
         {"ts": [T], "item": 1, "clicked": 0, "user_a": [[0.5]], "user_b": [{"c": 1}]}
     )
     assert named(frame).unused_columns == ["user_a", "user_b"]
+
+
+def test_a_context_list_has_an_entry_for_each_item(write):
+    rows = [f"{T},a|b,,{bid}" for bid in ("0.5|2", "low", "1|2|3")]
+    log = named(write("log.csv", "\n".join(["ts,items,clicked,context_bid", *rows])))
+    assert [event["context"]["bid"] for event in read(log)] == [[0.5, 2], "low"]
+    assert [fault.origin for fault in log.faults] == [4]

@@ -15,6 +15,8 @@ class ItemChanges:
     def only(self, events: Events) -> Events:
         """Sorted `events`, without the features-only rows that repeat their item's last row."""
         items = np.flatnonzero(events.rows["kind"] == ITEM)
+        if not len(items):
+            return events
         slots = self._last.intern(events.rows["item"][items])
         kept = np.ones(len(events), bool)
         _mark_repeats(events.rows, events.features, items, slots, self._last.rows, kept)

@@ -6,24 +6,26 @@ about in order, its chunks are the blocks. After that, blocks are cut from sorte
 do not fit in memory wait on disk.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from clicktide.logs.order.spill import Spill, size_of, standalone
-from clicktide_core.arrays.kernels import Ints
 from clicktide_core.arrays.names import NameBook
 from clicktide_core.events import EventLog, Events
 
 RUN_BYTES = 128 << 20
 BLOCK_ROWS = 8_192
 BATCH_ROWS = 32_768
-_END = np.iinfo(np.int64).max, 0
+_END = 1 << 62, 0
 
 
-def order_of(events: Events) -> Ints:
-    return events.rows["ts"] * 8 + events.rows["kind"]  # type: ignore[no-any-return]
+def _order(rows: Any) -> Any:
+    """Of one row, or of each of several."""
+    return rows["ts"] * 8 + rows["kind"]
 
 
 class Sorter:
@@ -40,7 +42,7 @@ class Sorter:
     def add(self, events: Events) -> None:
         if not len(events):
             return
-        order = order_of(events)
+        order = _order(events.rows)
         if self._reached and order.min() >= self._reached[0] and len(events) <= 4 * BATCH_ROWS:
             most = len(order) * 99 // 100
             self._reached = [self._reached[1], int(np.partition(order, most)[most]) - 7]
@@ -67,12 +69,15 @@ class Sorter:
         queue = sorted((bound, number) for number, (bound, _) in enumerate(self._blocks))
         loaders = {number: load for number, (_, load) in enumerate(self._blocks)}
         self._blocks = []
-        pending: dict[int, tuple[Events, Ints]] = {}
+        pending: dict[int, Events] = {}
         loaded = 0
         for done, (_, number) in enumerate(queue, 1):
-            events = loaders.pop(number)().sorted()
-            pending[number] = events, order_of(events)
+            events = loaders.pop(number)()
             loaded += len(events)
+            if pending.keys() == {number - 1} and len(pending[number - 1]) < len(events):
+                events = Events.concat([pending.pop(number - 1), events])  # one sort for both
+            if len(events):
+                pending[number] = events.sorted()
             if loaded >= BATCH_ROWS // 4 or done == len(queue):
                 loaded, self.share_merged = 0, done / len(queue)
                 if due := _take_before(pending, *(queue[done] if done < len(queue) else _END)):
@@ -88,25 +93,23 @@ class Sorter:
             block = run[start : start + size]
             load = partial(standalone, block, names)
             self._blocks.append(
-                (int(order_of(block[:1])[0]), self._spill.write(load()) if spill else load)
+                (int(_order(block.rows[0])), self._spill.write(load()) if spill else load)
             )
 
 
-def _take_before(pending: dict[int, tuple[Events, Ints]], bound: int, block: int) -> list[Events]:
+def _take_before(pending: dict[int, Events], bound: int, block: int) -> list[Events]:
     """Remove and return the rows that precede the next block, whose number settles ties."""
     due = []
-    for number, (events, order) in sorted(pending.items()):
-        cut = np.searchsorted(order, bound, "right" if number < block else "left")
-        if cut:
-            due.append(events[:cut])
-            # The few rows that wait must not keep their whole block in memory.
-            rest = events[cut:]
-            pending[number] = (
-                rest.compact() if 0 < 50 * len(rest) < cut else rest,
-                order[cut:].copy(),
-            )
-        if cut == len(events):
+    for number, events in sorted(pending.items()):
+        limit = bound + (number < block)
+        if not (cut := bisect_left(events.rows, limit, key=_order)):
+            continue
+        due.append(events[:cut])
+        rest = pending[number] = events[cut:]
+        if not len(rest):
             del pending[number]
+        elif 50 * len(rest) < cut:  # a few rows must not keep their whole block in memory
+            pending[number] = rest.compact()
     return due
 
 

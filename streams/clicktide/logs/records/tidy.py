@@ -71,8 +71,8 @@ class Tidier:
                 return kind
         said = follow(given, self._type_path)
         said = event.get("type") if said is None else said
-        kind = None if said is None else words.type_of(said, self._settings)
-        return kind if kind in (*TYPES, IGNORE) else usual
+        meant = None if said is None else words.type_of(said, self._settings)
+        return meant if meant in (*TYPES, IGNORE) else usual
 
     def _mapped(self, given: dict[str, Any], kind: str) -> dict[str, Any]:
         """A field whose path a record lacks is left alone, so events in our own form still pass."""

@@ -1,5 +1,7 @@
 """Kernels that step through JSON. They check no syntax: msgspec has passed every record."""
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -10,7 +12,7 @@ LIST, END_LIST, OBJECT, END_OBJECT, NULL, TRUE, FALSE = b"[]{}ntf"
 SCRATCH = 64  # bytes at the start of the buffer, for `number` to write in
 _POWERS = np.array([float(10**n) for n in range(23)])  # those that a float holds exactly
 _ESCAPES = np.frombuffer(bytes.maketrans(b"bfnrt", b"\b\f\n\r\t"), np.uint8)
-_strtod = numba.types.ExternalFunction("strtod", numba.float64(numba.uintp, numba.uintp))
+_strtod: Any = numba.types.ExternalFunction("strtod", numba.float64(numba.uintp, numba.uintp))
 
 
 @inlined

@@ -15,8 +15,9 @@ from clicktide.logs.settings import InputSettings
 from clicktide.logs.tables import cells
 from clicktide.logs.tables.layout import Layout
 from clicktide.logs.tables.survey import Survey
+from clicktide_core.arrays.growable import raw
 from clicktide_core.arrays.kernels import Bools, Floats, Ints, Records
-from clicktide_core.events import blank_rows
+from clicktide_core.events import ROW, blank_rows
 
 _FREE_TEXT = ("query", "title", "item", "bucket")  # where "null" may well be meant
 _ROUNDED = r"^\d(?:[.,]\d+)?E\+\d\d$"
@@ -46,8 +47,10 @@ class Columns:
         self.reasons: dict[int, str] = {}
 
     def rows(self, kind: int) -> Records:
-        rows = blank_rows(self.size)
-        rows["kind"], rows["origin"] = kind, self.origins
+        model = blank_rows(1)
+        model["kind"] = kind
+        rows: Records = raw(model).repeat(self.size).view(ROW)
+        rows["origin"] = self.origins
         return rows
 
     def column(self, role: str) -> pl.Series:

@@ -12,9 +12,10 @@ from clicktide.logs.settings import InputSettings
 from clicktide.logs.tables import cells
 from clicktide.logs.tables.survey import Survey
 from clicktide.logs.words import plain
-from clicktide_core.arrays.kernels import Bytes, Ints, Records, loop
+from clicktide_core.arrays.growable import raw
+from clicktide_core.arrays.kernels import Bools, Bytes, Ints, Records, loop
 from clicktide_core.arrays.keys import NONE
-from clicktide_core.events import CATEGORY, EMPTY, FEATURE, NUMBER
+from clicktide_core.events import CATEGORY, CONTEXT, EMPTY, FEATURE, NUMBER, OWN
 
 NEVER_AMOUNTS = ("gender", "geo")
 TILE_ROWS = 2_048
@@ -39,7 +40,12 @@ class FeatureReader:
         self._categories = {*map(plain, settings.categories), *NEVER_AMOUNTS}
 
     def read(
-        self, batch: pa.RecordBatch, features: dict[str, str], scope: int, namer: cells.Namer
+        self,
+        batch: pa.RecordBatch,
+        features: dict[str, str],
+        scope: int,
+        namer: cells.Namer,
+        spelled_lists: bool,
     ) -> Iterator[Entries]:
         if not features:
             return
@@ -50,20 +56,21 @@ class FeatureReader:
             if pa.types.is_nested(array.type):
                 rows, array = cells.flattened(array)
             choices, values = cells.distinct(array)
-            if self._source.is_text and (spelled := pl.Series(values)).str.contains(_LIST).any():
+            may_be_lists = spelled_lists and self._source.is_text
+            if may_be_lists and (spelled := pl.Series(values)).str.contains(_LIST).any():
                 rows, flat = _entries(spelled.gather(choices))
                 choices, values = cells.distinct(flat.to_arrow())
             listed = rows is not every_row
             kinds = np.zeros(len(values), FEATURE)
             kinds["field"], kinds["scope"] = field, scope
-            kinds["value"], kinds["form"] = self._values(name, column, values, listed, namer)
+            kinds["value"], kinds["form"] = self._values(name, column, values, listed, scope, namer)
             yield Entries(rows, choices, kinds)
 
     def _values(
-        self, name: str, column: str, array: Any, listed: bool, namer: cells.Namer
+        self, name: str, column: str, array: Any, listed: bool, scope: int, namer: cells.Namer
     ) -> tuple[Ints, Bytes]:
         codes = self._codes.get(plain(column)) or self._codes.get(name)
-        coded = listed or bool({name, plain(column)} & self._categories)
+        coded = (listed and scope == OWN) or bool({name, plain(column)} & self._categories)
         untyped = self._source.is_text
         if cells.is_text(array) and not (untyped or codes or name == "age"):
             keys = namer.keys(array)
@@ -75,7 +82,8 @@ class FeatureReader:
 
         text = cells.ids(cells.filled(values)) if untyped else cells.texts(values)
         text = text.replace((_BOOLEANS if untyped else {}) | (codes or {}))
-        amount = name == "age" or (self._survey.is_amount(column) if untyped else bool(codes))
+        amount = (listed or self._survey.is_amount(column)) if untyped else bool(codes)
+        amount |= name == "age"
         if coded or not amount:
             keys = namer.keys(text)
             return keys, np.where(keys != NONE, CATEGORY, EMPTY)
@@ -110,6 +118,20 @@ def assemble(columns: Sequence[Entries], n_rows: int) -> tuple[Ints, Records]:
             part = slice(cut[tile], cut[tile + 1])
             _place(rows[part], choices[part], kinds, places, features)
     return counts, features
+
+
+def by_rank(column: Entries, shown: Ints) -> tuple[Entries, Bools]:
+    """A context column whose lists have an entry for each item, and the rows where they do not."""
+    sizes = np.bincount(column.rows, minlength=len(shown))
+    if sizes.max(initial=0) <= 1:
+        return column, np.zeros(len(shown), bool)
+    kinds, places = (
+        raw(column.kinds).take(column.choices).view(FEATURE),
+        np.arange(len(column.rows)),
+    )
+    ranks = places - np.searchsorted(column.rows, column.rows)
+    kinds["scope"] = np.where(sizes[column.rows] > 1, ranks, CONTEXT)
+    return Entries(column.rows, places, kinds), (sizes > 1) & (sizes != shown)
 
 
 def entries_of(rows: Records, features: Records, owners: Ints) -> Entries:

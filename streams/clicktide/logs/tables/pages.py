@@ -35,7 +35,7 @@ TOO_LONG = f"has over {MAX_PAGE:,} rows, or {MAX_FEATURES:,} feature values"
 def mark_views(views: Records, keys: Ints, positioned: bool) -> Bools:
     """Returns the rows whose page is past the limits already, so that none grows without bound."""
     views[PAGE_KEY], views[_GUESSED] = keys, (keys != NONE) & (not positioned)
-    return (keys != NONE) & _past_limits(views, Table().intern(keys) + 1)
+    return np.where(keys == NONE, False, _past_limits(views, Table().intern(keys) + 1))
 
 
 def mark_clicks(clicks: Records, views: Records, untimed: Bools) -> None:
@@ -46,7 +46,7 @@ def mark_clicks(clicks: Records, views: Records, untimed: Bools) -> None:
 
 def _past_limits(views: Records, pages: Ints) -> Bools:
     too_long = np.bincount(pages) > MAX_PAGE
-    return (too_long | (np.bincount(pages, views["n_features"]) > MAX_FEATURES))[pages]  # type: ignore[no-any-return]
+    return (too_long | (np.bincount(pages, views["n_features"]) > MAX_FEATURES))[pages]
 
 
 class Pages:
@@ -161,6 +161,7 @@ def _pages(views: Events, page_of: Ints) -> tuple[Events, Ints]:
 def _with_context(shown: Events, page: Ints, starts: Ints, sizes: Ints) -> tuple[Ints, Records]:
     """Context that every row of a page agrees on is the page's. The rest is each item's."""
     features = shown.features
+    features["scope"] = np.minimum(features["scope"], CONTEXT)  # a list of one is that row's too
     owner = np.repeat(np.arange(len(shown)), shown.rows["n_features"])
     entries = pl.DataFrame(
         {

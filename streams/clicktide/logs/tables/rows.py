@@ -22,7 +22,7 @@ from clicktide.logs.settings import (
 from clicktide.logs.tables import cells, pages
 from clicktide.logs.tables.clicks import CLICK_DELAY, CLICK_GAP, Clicks, clicks_in
 from clicktide.logs.tables.columns import Columns, Reading
-from clicktide.logs.tables.features import Entries, FeatureReader, assemble, entries_of
+from clicktide.logs.tables.features import Entries, FeatureReader, assemble, by_rank, entries_of
 from clicktide.logs.tables.layout import Layout
 from clicktide_core.arrays.growable import raw
 from clicktide_core.arrays.kernels import Floats, Ints, Records
@@ -157,7 +157,7 @@ class _Rows(Columns):
             sizes, pool = self._id_lists("pool", MAX_POOL)
             rows["pool_at"], rows["n_pool"] = np.cumsum(sizes) - sizes, sizes
         entries = self._entries(self.layout.user, OWN) + self._json_entries("features", counts)
-        entries += self._entries(self.layout.context, CONTEXT)
+        entries += self._context(counts)
         entries += self._json_entries("context", counts)
         return Events(rows, links, pool, self._with_features(rows, entries))
 
@@ -251,7 +251,17 @@ class _Rows(Columns):
 
     def _entries(self, features: dict[str, str], scope: int) -> list[Entries]:
         reader = FeatureReader(self.reading.source, self.reading.survey, self.reading.settings)
-        return list(reader.read(self.batch, features, scope, self.namer))
+        spelled_lists = scope == OWN or "items" in self.roles
+        return list(reader.read(self.batch, features, scope, self.namer, spelled_lists))
+
+    def _context(self, shown: Ints) -> list[Entries]:
+        context, found = self.layout.context, []
+        for name, column in zip(context.values(), self._entries(context, CONTEXT), strict=True):
+            entries, uneven = by_rank(column, shown)
+            found.append(entries)
+            for row in np.flatnonzero(uneven).tolist():
+                self.reasons.setdefault(row, f"a list in `{name}` needs one entry for each item")
+        return found
 
     def _json_entries(self, role: str, shown: Ints) -> list[Entries]:
         """A column of objects means what it would in a JSON event, so the decoder reads it."""
