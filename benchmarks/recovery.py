@@ -39,10 +39,15 @@ def time_kill(app, victim):
     standby = app.start_worker("--port", 0)
     app.wait_for(lambda: app.working_on(standby))
     views, started = app.stats()["counts"]["views"], time.monotonic()
+    (process := psutil.Process(standby.pid)).cpu_percent()
     app.kill(victim)
     app.send([{"type": "view", "ts": time.time_ns() // 1_000_000, "item": "story-0"}])
     app.wait_for_counts(views=views + 1)
-    return standby, round(time.monotonic() - started, 1)
+    seconds = time.monotonic() - started
+    return standby, {
+        "wall": round(seconds, 1),
+        "cpu": round(process.cpu_percent() * seconds / 100, 1),
+    }
 
 
 async def round_trip(app, megabytes):

@@ -89,7 +89,7 @@ class FaultRun:
             self._hurry.wait(duration / rounds)
 
     def _differences(self):
-        """From what librdkafka reads back, so that a send that failed is not blamed on the workers."""
+        """From what librdkafka reads back, so that the workers are not blamed for a failed send."""
         app = self._app
         values = [value for topic in ("views", "clicks") for _, value in app.read(topic)]
         events = [json.loads(value) for value in values if value != BAD]
@@ -109,12 +109,11 @@ class FaultRun:
         wanted = Counter(expected.triplets)
         sources = [json.loads(value)["source"] for _, value in app.read("rejected")]
         differences = {name: stats["counts"][name] - count for name, count in counts.items()}
-        stories = {e["id"] for e in events if e["type"] == "view" and "query" not in e}
         learned = sum(segment["views"] for segment in stats["traffic"])
         differences |= {
             "triplets_lost": (wanted - published).total(),
             "triplets_doubled": (published - wanted).total(),
-            "views_learned": learned - len(stories),
+            "triplets_learned": learned - counts["triplets"],
             "rejections_published": len(sources) - counts["rejected"],
         }
         self.counts = counts
