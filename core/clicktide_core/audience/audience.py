@@ -129,9 +129,10 @@ class Audience:
         user_rows[~learned] = users.table.find(rows["user"][~learned])
         items.table.intern(item_keys(rows, events.links, learned))
         self.status.grow(len(items) - len(self.status))
-        arrays = rows, events.links, events.pool, examined, times, learned, asks.astype(np.uint8)
+        packed = np.ascontiguousarray
         batch = Batch(
-            *map(np.ascontiguousarray, arrays),
+            *(packed(rows), packed(events.links), packed(events.pool), packed(examined)),
+            *(packed(times), packed(learned), asks.astype(np.uint8)),
             users=user_rows,
             user_features=users.vocabulary.read(events, ~is_item, learned),
             item_features=items.vocabulary.read(events, is_item, learned),
@@ -152,7 +153,8 @@ class Audience:
             *(self.users.arrays, self.items.arrays, self.tastes.history.arrays(clicks)),
             Catalog(self.status.rows, table.index, table.keys, self._window, *shortlist),
             *(weights.users, weights.items, self.tastes.segments.partition),
-            *np.zeros((2, LANES), np.float32),
+            visitor=np.zeros(LANES, np.float32),
+            item=np.zeros(LANES, np.float32),
             places=places,
             memberships=np.zeros(self.settings.segments.count),
         )

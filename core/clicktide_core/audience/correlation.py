@@ -40,8 +40,9 @@ def correlate(sample: Matrix, columns: Ints, basis: Array, seed: int) -> Correla
     def times_correlation(vectors: Array) -> Array:
         table[columns, : vectors.shape[1]] = vectors * scales
         table[0] = -centre @ table[columns]
-        product: Array = flipped.times(sample.times(table))[columns, : vectors.shape[1]]
-        return product * (scales / size)
+        product = flipped.times(sample.times(table))[columns, : vectors.shape[1]]
+        scaled: Array = product * (scales / size)
+        return scaled
 
     # A little noise brings in the features that are new.
     noise = np.random.default_rng(seed).random((len(columns), LANES), np.float32) - 0.5

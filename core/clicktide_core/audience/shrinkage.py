@@ -47,9 +47,10 @@ def _rows(squares: Floats, sizes: Floats, places: Ints, families: Ints) -> Float
     fits = -0.5 * ((1 / totals) @ squares + np.log(totals).sum(axis=1, keepdims=True))
     own = _chances(fits.take(places))
     by_scale = _ABOUT @ own
-    family_fits = np.array([np.bincount(families, each) for each in np.log(by_scale)])
+    family_fits: Floats = np.array([np.bincount(families, each) for each in np.log(by_scale)])
     posterior = own * (_ABOUT.T @ (_chances(family_fits).take(families, axis=1) / by_scale))
-    return np.bincount(places.ravel(), posterior.ravel(), fits.size).reshape(fits.shape)
+    sums: Array = np.bincount(places.ravel(), posterior.ravel(), fits.size)
+    return sums.reshape(fits.shape)
 
 
 def _column_factors(squares: Floats, sizes: Floats, rows: Floats) -> Floats:
@@ -65,5 +66,6 @@ def _column_factors(squares: Floats, sizes: Floats, rows: Floats) -> Floats:
 
 def _chances(logs: Floats) -> Floats:
     """Along the first axis. Single precision is several times faster, and is enough."""
-    chances: Floats = np.exp(np.maximum(logs - logs.max(axis=0), -60).astype(np.float32))
-    return chances / chances.sum(axis=0, dtype=np.float64)
+    odds = np.exp(np.maximum(logs - logs.max(axis=0), -60).astype(np.float32))
+    chances: Floats = odds / odds.sum(axis=0, dtype=np.float64)
+    return chances

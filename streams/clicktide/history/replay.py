@@ -41,7 +41,7 @@ class Files:
     resume: Path | None = None
 
     @property
-    def names_needed(self) -> dict[str, bool]:
+    def names_needed(self) -> dict[str, Any]:
         """For the `Log`. A saved state names its users, for whoever settles its open triplets."""
         return {"user_names": bool(self.triplets or self.save), "id_names": bool(self.decisions)}
 

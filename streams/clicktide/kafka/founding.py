@@ -68,7 +68,8 @@ def check_inputs(cluster: Cluster, charter: Charter) -> None:
 
 async def _found(cluster: Cluster, start: Start, warm_start: Path | None) -> Charter:
     topics, settings = cluster.topics, cluster.settings
-    if saved := warm_start and await asyncio.to_thread(snapshots.load, warm_start):
+    saved = await asyncio.to_thread(snapshots.load, warm_start) if warm_start else None
+    if saved:
         await compute(_check_settings, snapshots.settings_of(saved), settings)
     await cluster.create(topics.own)
     await _check_topics(cluster)

@@ -153,8 +153,10 @@ def week(segments: list[Segment], traffic: list[dict[str, Any]]) -> Figure | Non
         "ticktext": [f"{at % 24:02}:00" if at % 24 else _DAYS[at // 24] for at in ticks],
     }
     yaxis = {"tickformat": ".0%", "rangemode": "tozero", "zeroline": False, "ticklabelstandoff": 8}
-    hover = {"hovermode": "x unified", "hoverlabel": {"bgcolor": "#fff", "font": {"color": GREY}}}
-    return figure(lines, xaxis=xaxis, yaxis=yaxis, showlegend=True, **hover)
+    label = {"bgcolor": "#fff", "font": {"color": GREY}}
+    return figure(
+        lines, xaxis=xaxis, yaxis=yaxis, showlegend=True, hovermode="x unified", hoverlabel=label
+    )
 
 
 def _near(hours: list[float], at: int) -> float:

@@ -73,7 +73,8 @@ class IntakeStage(Stage):
         if not batch.values and not self._is_tick_due(batch.heard_at):
             return []
         self._sent_at = batch.heard_at
-        records, _ = await compute(timed, self.name, self._outputs, batch, self._roster())
+        roster = self._roster()
+        records, _ = await compute(lambda: timed(self.name, self._outputs, batch, roster))
         if batch.values:
             self._ahead.append((self._intake.clock, range(batch.start, batch.end)))
         return records

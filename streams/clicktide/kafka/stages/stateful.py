@@ -76,7 +76,7 @@ class StatefulStage(Stage, Generic[M]):
         if not batch.values:
             return []
         messages = self._replica.messages(batch.values)
-        records, seconds = await compute(timed, self.name, self._outputs, messages)
+        records, seconds = await compute(lambda: timed(self.name, self._outputs, messages))
         self._work += seconds
         return records
 
