@@ -153,9 +153,9 @@ def week(segments: list[Segment], traffic: list[dict[str, Any]]) -> Figure | Non
         "ticktext": [f"{at % 24:02}:00" if at % 24 else _DAYS[at // 24] for at in ticks],
     }
     yaxis = {"tickformat": ".0%", "rangemode": "tozero", "zeroline": False, "ticklabelstandoff": 8}
-    label = {"bgcolor": "#fff", "font": {"color": GREY}}
+    hover = {"bgcolor": "#fff", "font": {"color": GREY}}
     return figure(
-        lines, xaxis=xaxis, yaxis=yaxis, showlegend=True, hovermode="x unified", hoverlabel=label
+        lines, xaxis=xaxis, yaxis=yaxis, showlegend=True, hovermode="x unified", hoverlabel=hover
     )
 
 
