@@ -46,6 +46,8 @@ def main():
     seconds = round(time.monotonic() - started)
     result = {"faults": run.happened, "counts": run.counts, "differences": differences}
     print(json.dumps({**result, "seconds": seconds}))
+    if not (run.happened["kills_while_saving"] and run.happened["kills_while_restoring"]):
+        sys.exit("no kill came during a snapshot, or none during a restore; ask for more kills")
     sys.exit(bool(differences))
 
 

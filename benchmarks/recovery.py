@@ -19,6 +19,7 @@ from aiokafka import TopicPartition
 from clicktide.kafka.checkpoints import SnapshotStore
 from clicktide.kafka.cluster import Cluster
 from clicktide.settings import Settings
+from clicktide.snapshots import with_settings
 from tests.kafka.rig import app_on_own_broker
 
 PARTITIONS = 6  # of the input, the shard and the learner
@@ -55,7 +56,7 @@ async def round_trip(app, megabytes):
     async with Cluster(Settings(broker=app.address, app=app.name)) as cluster:
         store = SnapshotStore(cluster, TopicPartition(cluster.topics.learner_inbox, 0))
         started = time.monotonic()
-        manifest = await store.write(state, 0)
+        manifest = await store.write(with_settings(state, cluster.settings), 0)
         written = time.monotonic()
         assert np.array_equal((await store.read(manifest))["noise"], state["noise"])
     seconds = {"write": written - started, "read": time.monotonic() - written}

@@ -16,6 +16,9 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, To
 from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
+from clicktide.kafka.cluster import with_cluster
+from clicktide.kafka.founding import prepare
+from clicktide.settings import load_settings
 from deploy.kafka.broker import Broker
 
 CLICKTIDE = [sys.executable, "-m", "clicktide"]
@@ -64,6 +67,15 @@ class KafkaApp:
         command = [*CLICKTIDE, *map(str, arguments), *self._flags]
         environment = _environment(settings)
         return subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment)
+
+    def call(self, job, *changes):
+        """Run an async function of a `Cluster` in this process. `changes` are NAME=VALUE."""
+        flags = {"broker": self.address, "app": self.name}
+        return with_cluster(load_settings(None, changes, flags), job)
+
+    def join(self, *changes, warm_start=None):
+        """Do what a worker does before it joins the group. Returns the charter."""
+        return self.call(lambda cluster: prepare(cluster, "earliest", warm_start), *changes)
 
     def start_worker(self, *arguments, **settings):
         self._started += 1

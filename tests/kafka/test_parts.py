@@ -16,7 +16,7 @@ from clicktide.kafka.charter import Charter
 from clicktide.kafka.cluster import Cluster, with_cluster
 from clicktide.kafka.feed import Batch, Feed
 from clicktide.kafka.stages.intake import IntakeStage
-from clicktide.kafka.status import read_status
+from clicktide.kafka.status import RecentStats, read_status
 from clicktide.kafka.topics import LARGEST_RECORD
 from clicktide.monitoring import JsonFormatter
 from clicktide.outputs.topics import Publisher, rejection
@@ -88,7 +88,9 @@ def test_records_that_wait_through_a_rebalance_are_still_counted():
     view = b'{"type": "view", "ts": 1700000000000, "item": "a"}'
     feed.accept(Batch(partition, 0, 1, [0], [view], heard_at=1_700_000_000_000))
     feed.accept(Batch(partition, 1, 1))
-    stage = IntakeStage(cluster, Charter(("t",), {}), partition, lambda: ("t:0",))
+    stage = IntakeStage(
+        cluster, Charter(("t",), {}), partition, lambda: ("t:0",), RecentStats(cluster)
+    )
     (record,) = asyncio.run(stage.step(asyncio.run(feed.take(not_before=0))))
     (message,) = inbox.Assembler().messages([record.value])
     assert len(ShardBatch.from_bytes(message).events) == 1

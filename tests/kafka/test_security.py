@@ -14,7 +14,7 @@ from confluent_kafka.admin import (
 
 from clicktide.errors import UserError
 from clicktide.kafka.cluster import with_cluster
-from clicktide.kafka.publish import publish
+from clicktide.kafka.publish import prepare_topic, publish
 from clicktide.settings import load_settings
 from deploy.kafka.broker import Broker, free_port
 from tests.kafka.rig import KafkaApp
@@ -59,7 +59,11 @@ def secured(tmp_path_factory):
 def send_one(broker, **kafka):
     flags = {"broker": broker, **{f"kafka.{name}": str(value) for name, value in kafka.items()}}
     record = 0, None, b'{"type": "view", "ts": 1700000000000, "item": "a"}'
-    return with_cluster(load_settings(flags=flags), lambda cluster: publish(cluster, [[record]]))
+
+    async def send(cluster):
+        return await publish(cluster, await prepare_topic(cluster), [[record]])
+
+    return with_cluster(load_settings(flags=flags), send)
 
 
 def login(mechanism, password=PASSWORD):

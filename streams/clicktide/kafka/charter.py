@@ -4,6 +4,7 @@ Workers may start at the same moment, so each that finds no charter proposes one
 the topic holds. A later record can change only the input topics.
 """
 
+import asyncio
 import uuid
 from typing import Any
 
@@ -57,7 +58,7 @@ async def change_inputs(cluster: Cluster) -> Charter:
 
 
 async def _append(cluster: Cluster, message: dict[str, Any]) -> Charter:
-    async with cluster.producer() as producer:
+    async with cluster.sender() as producer, asyncio.timeout(cluster.timeout):
         for value in inbox.split(uuid.uuid4().hex, pack(message)):
             await producer.send_and_wait(cluster.topics.charter, value, partition=0)
     if (charter := await read_charter(cluster)) is None:
@@ -65,7 +66,12 @@ async def _append(cluster: Cluster, message: dict[str, Any]) -> Charter:
     return charter
 
 
-async def input_topics(cluster: Cluster) -> tuple[str, ...]:
+def inputs_of(cluster: Cluster, charter: Charter | None) -> tuple[str, ...]:
     """The topics that the app reads, or before its first worker, those of the settings."""
-    charter = await read_charter(cluster)
     return charter.inputs if charter else cluster.topics.inputs
+
+
+def topic_for_events(cluster: Cluster, charter: Charter | None) -> str:
+    """Where to send events so that the app reads them."""
+    inputs = inputs_of(cluster, charter)
+    return cluster.topics.events if cluster.topics.events in inputs else inputs[0]

@@ -6,6 +6,7 @@ for a week. The group's offsets are committed too, for the tools that watch lag.
 
 import asyncio
 import uuid
+import zlib
 from typing import Any
 
 import msgspec
@@ -30,6 +31,7 @@ class Manifest(msgspec.Struct, frozen=True):
     stop: int
     inbox_offset: int  # the state includes every record before this
     size: int  # in bytes
+    settings: int  # a checksum of those that it was made under
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
@@ -38,8 +40,10 @@ class Checkpoint(msgspec.Struct, frozen=True):
     snapshot: Manifest | None = None
 
 
-async def read_checkpoint(cluster: Cluster, partition: TopicPartition) -> Checkpoint | None:
-    value = await cluster.latest(cluster.topics.checkpoints, name_of(partition), settled=True)
+async def read_checkpoint(
+    cluster: Cluster, partition: TopicPartition, *, settled: bool = True
+) -> Checkpoint | None:
+    value = await cluster.latest(cluster.topics.checkpoints, name_of(partition), settled=settled)
     return msgspec.json.decode(value, type=Checkpoint) if value else None
 
 
@@ -57,13 +61,14 @@ class SnapshotStore:
         topic, number = self._partition
         chunks = snapshots.to_chunks(state)
         offsets, size = [], 0
-        async with self._cluster.producer() as producer:
+        async with self._cluster.sender() as producer:
             while chunk := await asyncio.to_thread(next, chunks, b""):
                 async with asyncio.timeout(self._cluster.timeout):
                     sent = await producer.send_and_wait(topic, chunk, key.encode(), number)
                 offsets.append(sent.offset)
                 size += len(chunk)
-        return Manifest(key, offsets[0], offsets[-1] + 1, inbox_offset, size)
+        settings = zlib.crc32(msgspec.json.encode(state["made_under"]))
+        return Manifest(key, offsets[0], offsets[-1] + 1, inbox_offset, size, settings)
 
     async def read(self, manifest: Manifest) -> State:
         name = f"the snapshot in {name_of(self._partition)}"

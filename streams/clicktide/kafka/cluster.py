@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 # What a broker that is away or busy can cause.
 TROUBLE = (errors.KafkaError, TimeoutError, ConnectionError)
+FLUSH_WITHIN = 2.0  # seconds
 
 
 class UnreachableError(UserError):
@@ -32,6 +33,11 @@ def name_of(partition: TopicPartition) -> str:
 def partition_named(name: str) -> TopicPartition:
     topic, _, number = name.rpartition(":")
     return TopicPartition(topic, int(number))
+
+
+async def stop_producer(producer: AIOKafkaProducer) -> None:
+    """aiokafka's own stop waits as long as the broker is away, and leaks if it is cancelled."""
+    await asyncio.wait([asyncio.create_task(producer.stop())], timeout=FLUSH_WITHIN)
 
 
 class Cluster:
@@ -149,6 +155,17 @@ class Cluster:
         )
 
     @asynccontextmanager
+    async def sender(self, **options: Any) -> AsyncIterator[AIOKafkaProducer]:
+        """A started producer. Give each send a deadline, since aiokafka retries for ever."""
+        producer = self.producer(**options)
+        try:
+            async with asyncio.timeout(self.timeout):
+                await producer.start()
+            yield producer
+        finally:
+            await stop_producer(producer)
+
+    @asynccontextmanager
     async def consumer(self, isolation: str = "read_committed") -> AsyncIterator[AIOKafkaConsumer]:
         consumer = AIOKafkaConsumer(
             **self.connection,
@@ -163,9 +180,11 @@ class Cluster:
         finally:
             await consumer.stop()
 
-    async def spans(self, partitions: list[TopicPartition]) -> dict[TopicPartition, range]:
-        """The offsets that each partition holds, those of open transactions included."""
-        async with self.consumer("read_uncommitted") as consumer:
+    async def spans(
+        self, partitions: list[TopicPartition], isolation: str = "read_uncommitted"
+    ) -> dict[TopicPartition, range]:
+        """The offsets that each partition holds, by default with those of open transactions."""
+        async with self.consumer(isolation) as consumer:
             starts = await consumer.beginning_offsets(partitions)
             ends = await consumer.end_offsets(partitions)
         return {each: range(starts[each], ends[each]) for each in partitions}
@@ -200,11 +219,9 @@ class Cluster:
         value could be hidden.
         """
         partition = TopicPartition(topic, 0)
-        span = await self.span(partition)
+        isolation = "read_uncommitted" if settled else "read_committed"
+        span = (await self.spans([partition], isolation))[partition]
         stop, window = span.stop, 64
-        if not settled:
-            async with self.consumer() as consumer:
-                stop = (await consumer.end_offsets([partition]))[partition]
         while stop > span.start:
             start = max(stop - window, span.start)
             values: list[bytes | None] = [

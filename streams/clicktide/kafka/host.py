@@ -11,14 +11,13 @@ After any error the state may be ahead of what was committed, so a host is never
 import asyncio
 import logging
 import time
-from contextlib import suppress
 
 import msgspec
-from aiokafka import TopicPartition
+from aiokafka import AIOKafkaProducer, TopicPartition
 
 from clicktide.kafka import metrics
 from clicktide.kafka.checkpoints import Checkpoint, read_checkpoint
-from clicktide.kafka.cluster import TROUBLE, Cluster, name_of
+from clicktide.kafka.cluster import Cluster, name_of
 from clicktide.kafka.feed import Feed
 from clicktide.kafka.stage import Record, Stage
 
@@ -29,16 +28,14 @@ WAIT_FOR_ROOM = 0.5
 
 
 class Host:
+    _producer: AIOKafkaProducer  # while it runs
+
     def __init__(self, cluster: Cluster, partition: TopicPartition, stage: Stage) -> None:
         self._cluster = cluster
         self._partition = partition
         self.stage = stage
         self.offset: int | None = None  # the committed one, once the stage has recovered
         self.is_waiting = False
-        self._producer = cluster.producer(
-            transactional_id=f"{cluster.settings.app}:{name_of(partition)}",
-            transaction_timeout_ms=int(cluster.timeout * 1000),
-        )
         self._group_offset: int | None = None
         self._group_offset_due = 0.0
         self._feed: Feed | None = None
@@ -46,24 +43,28 @@ class Host:
 
     async def run(self, feeds: dict[TopicPartition, Feed]) -> None:
         """Until `stop`, an error or cancellation. While it works, its feed is in `feeds`."""
-        started, name = time.monotonic(), name_of(self._partition)
-        try:
-            async with asyncio.timeout(self._cluster.timeout):
-                await self._producer.start()
-            checkpoint = await read_checkpoint(self._cluster, self._partition)
-            self.offset = offset = await self.stage.recover(checkpoint)
-            seconds = round(time.monotonic() - started, 2)
-            metrics.RECOVERY.labels(self.stage.name).observe(seconds)
-            fields = {"partition": name, "offset": offset, "seconds": seconds}
-            log.info("%s is at offset %d", name, offset, extra=fields)
-            self._feed = feeds[self._partition] = Feed(self._partition, offset)
-            await self._work(self._feed, offset)
-        finally:
-            if feeds.get(self._partition) is self._feed:
-                feeds.pop(self._partition, None)
-            self.stage.close()
-            with suppress(*TROUBLE):
-                await asyncio.wait_for(self._producer.stop(), 2)
+        started = time.monotonic()
+        async with self._cluster.sender(
+            transactional_id=f"{self._cluster.settings.app}:{name_of(self._partition)}",
+            transaction_timeout_ms=int(self._cluster.timeout * 1000),
+        ) as self._producer:
+            try:
+                offset = await self._recover(started)
+                self._feed = feeds[self._partition] = Feed(self._partition, offset)
+                await self._work(self._feed, offset)
+            finally:
+                if feeds.get(self._partition) is self._feed:
+                    feeds.pop(self._partition, None)
+                self.stage.close()
+
+    async def _recover(self, started: float) -> int:
+        checkpoint = await read_checkpoint(self._cluster, self._partition)
+        self.offset = offset = await self.stage.recover(checkpoint)
+        name, seconds = name_of(self._partition), round(time.monotonic() - started, 2)
+        metrics.RECOVERY.labels(self.stage.name).observe(seconds)
+        fields = {"partition": name, "offset": offset, "seconds": seconds}
+        log.info("%s is at offset %d", name, offset, extra=fields)
+        return offset
 
     def stop(self) -> None:
         self._is_stopping = True

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Generic, TypeVar
 
 from aiokafka import TopicPartition
@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 M = TypeVar("M", bound=snapshots.Machine)
 LoopStep = Callable[[M, bytes], Awaitable[object]]
+
+LOOK_EVERY = 15.0  # seconds between a shadow's looks at the owner's settings
 
 
 def replica_state(machine: State, settings: PipelineSettings, unfinished: State) -> State:
@@ -78,7 +80,12 @@ class Replica(Generic[M]):
         snapshots.restore(machine, state)
         self.machine, self.settings = machine, settings
 
-    async def follow(self, until: int | None = None, step: LoopStep[M] | None = None) -> None:
+    async def follow(
+        self,
+        until: int | None = None,
+        step: LoopStep[M] | None = None,
+        is_over: Callable[[], bool] = lambda: False,
+    ) -> None:
         """Read the inbox up to an offset, or for ever. A `step` given here runs on the loop."""
         try:
             async with aclosing(self._cluster.read(self.inbox, self.offset, until)) as fetches:
@@ -90,6 +97,8 @@ class Replica(Generic[M]):
                     else:
                         await compute(self._take, values)
                     self.offset, self.written_at = records[-1].offset + 1, records[-1].timestamp
+                    if is_over():
+                        return
         except OffsetOutOfRangeError:
             raise TrimmedError(
                 f"{name_of(self.inbox)} has lost the records from offset {self.offset}, "
@@ -101,31 +110,43 @@ class Replica(Generic[M]):
             self._step(self.machine, message)
 
     async def shadow(self, step: LoopStep[M] | None = None) -> None:
-        """Follow the stage's owner for ever, through outages and trimming.
+        """Follow the stage's owner for ever, through outages, trimming and changes of its settings.
 
         Until `problem` is first None it works in `compute`, where the kernels compile.
         """
-        is_whole = False
+        restored: Manifest | None = None
         while True:
             try:
-                is_whole = is_whole or await self._restore_newest()
-                if is_whole:
+                if restored := restored or await self._restore_newest():
                     if self.problem:
                         self.problem = "catching up with the workers"
                         await self.follow(until=(await self._cluster.span(self.inbox)).stop)
                         self.problem = None
-                    await self.follow(step=step)
+                    changed = asyncio.create_task(self._wait_for_other_settings(restored))
+                    try:
+                        await self.follow(step=step, is_over=changed.done)
+                    finally:
+                        changed.cancel()
+                    restored = None
             except TrimmedError:
-                is_whole = False
+                restored = None
             except TROUBLE as error:
                 log.warning("cannot follow %s: %r; trying again", name_of(self.inbox), error)
             await asyncio.sleep(1)
 
-    async def _restore_newest(self) -> bool:
+    async def _wait_for_other_settings(self, restored: Manifest) -> None:
+        while True:
+            await asyncio.sleep(LOOK_EVERY)
+            with suppress(*TROUBLE):
+                newest = await read_checkpoint(self._cluster, self.inbox, settled=False)
+                if newest and newest.snapshot and newest.snapshot.settings != restored.settings:
+                    return
+
+    async def _restore_newest(self) -> Manifest | None:
         has_begun = await self._cluster.partitions([self._cluster.topics.checkpoints])
         checkpoint = await read_checkpoint(self._cluster, self.inbox) if has_begun else None
         if not checkpoint or not checkpoint.snapshot:
             self.problem = "waiting for the app's first worker"
-            return False
+            return None
         await self.restore(checkpoint.snapshot)
-        return True
+        return checkpoint.snapshot

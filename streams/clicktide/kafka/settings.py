@@ -17,7 +17,8 @@ class KafkaSettings:
     replication: int = -1
     # How often live input is committed and passed on.
     commit_every: timedelta = timedelta(milliseconds=200)
-    # A stage is saved after this much work, which is about what a recovery has to do again.
+    # A stage is saved after this much work, which is about what a recovery has to do again. A
+    # large state waits for a second of work for each 50 MB.
     snapshot_after: timedelta = timedelta(seconds=5)
     # A stage with little work is saved this often, so that its inbox can be trimmed.
     snapshot_every: timedelta = timedelta(minutes=5)

@@ -28,6 +28,7 @@ from clicktide.kafka.stage import Reading, Stage, compute
 from clicktide.kafka.stages.intake import IntakeStage
 from clicktide.kafka.stages.learner import LearnerStage
 from clicktide.kafka.stages.shard import ShardStage
+from clicktide.kafka.status import RecentStats
 from clicktide.kafka.transport import BatchApp, BatchConsumer, BatchSchema
 from clicktide.settings import Settings
 
@@ -171,6 +172,7 @@ class Worker:
         self._consumer = cast(BatchConsumer, self._app.consumer)
         self._hosts: dict[TopicPartition, tuple[Host, asyncio.Task[None]]] = {}
         self._roster: tuple[str, ...] = ()
+        self._stats = RecentStats(cluster)
         self._must_rejoin = False
         self._is_reachable = True
         self._is_stopping = False
@@ -209,6 +211,7 @@ class Worker:
                 await _wait(stop, 1)
             await self._stop_hosts()
         finally:
+            self._is_stopping = True  # a late assignment must start no host, which would fence
             starting.cancel()
             watching.cancel()
             for _, task in self._hosts.values():
@@ -305,4 +308,6 @@ class Worker:
             return LearnerStage(self._cluster, self._charter)
         if partition.topic == self._cluster.topics.shard_inbox:
             return ShardStage(self._cluster, self._charter, partition.partition)
-        return IntakeStage(self._cluster, self._charter, partition, lambda: self._roster)
+        return IntakeStage(
+            self._cluster, self._charter, partition, lambda: self._roster, self._stats
+        )

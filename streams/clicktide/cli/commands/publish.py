@@ -12,7 +12,7 @@ def publish(
     broker: Broker = None,
     app: App = None,
     topic: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The topic to write to (APP.events).")
+        str | None, typer.Option(metavar="NAME", help="The topic to write to (the app's input).")
     ] = None,
     speed: Annotated[
         float | None,
@@ -30,29 +30,29 @@ def publish(
     import msgspec
 
     from clicktide.kafka.cluster import Cluster, with_cluster
-    from clicktide.kafka.publish import publish
-    from clicktide.kafka.topics import Topics
+    from clicktide.kafka.publish import prepare_topic, publish
     from clicktide.settings import load_settings
 
     flags = {"broker": broker, "app": app, "kafka.topics": [topic] if topic else None}
     settings = load_settings(config, set, flags)
     if speed is not None and not 0 < speed < float("inf"):
         raise UserError("--speed must be a number above 0")
-    target = Topics(settings).inputs[0]
     oversized: list[int] = []
 
-    async def send(cluster: Cluster) -> int:
+    async def send(cluster: Cluster) -> tuple[str, int]:
         with open_log(
             logs, settings.input, users=users, items=items, column=column, format=format
         ) as log:
-            return await publish(
+            target = await prepare_topic(cluster)
+            return target, await publish(
                 cluster,
+                target,
                 log.records(),
                 speed=speed,
                 on_oversized=lambda value: oversized.append(len(value)),
             )
 
-    sent = with_cluster(settings, send)
+    target, sent = with_cluster(settings, send)
     result = {"topic": target, "records": sent, "too_large": len(oversized)}
     typer.echo(msgspec.json.encode(result) if json else f"Sent {sent:,} records to {target}.")
     if oversized:

@@ -44,6 +44,7 @@ def worker(
     import asyncio
     import gc
     import os
+    import traceback
 
     from clicktide.settings import load_settings
 
@@ -58,9 +59,16 @@ def worker(
     # A fetch makes tens of thousands of objects that live for a moment and hold no cycles.
     gc.freeze()
     gc.set_threshold(200_000)
-    asyncio.run(run_worker(settings, begin, warm_start))
-    # All is committed. A usual exit would wait for a kernel that is still compiling.
-    os._exit(0)
+    status = 1
+    try:
+        asyncio.new_event_loop().run_until_complete(run_worker(settings, begin, warm_start))
+        status = 0
+    except (UserError, OSError) as error:
+        typer.echo(f"error: {error}", err=True)
+    except BaseException:
+        traceback.print_exc()
+    # A usual exit would wait for a compiler at work, or for ever for a stuck thread of Faust's.
+    os._exit(status)
 
 
 def _parse_start(text: str) -> "Start":

@@ -15,7 +15,7 @@ from clicktide.kafka.cluster import Cluster, name_of
 from clicktide.kafka.feed import Batch
 from clicktide.kafka.metrics import timed
 from clicktide.kafka.stage import Reading, Record, Stage, compute
-from clicktide.kafka.status import read_stats
+from clicktide.kafka.status import RecentStats
 from clicktide.logs.decode import Decoder
 from clicktide.outputs.topics import rejection
 from clicktide_core.events import Events
@@ -38,12 +38,14 @@ class IntakeStage(Stage):
         charter: Charter,
         partition: TopicPartition,
         roster: Callable[[], tuple[str, ...]],
+        stats: RecentStats,
     ) -> None:
         self._cluster = cluster
         self._partition = partition
         self._source = name_of(partition)
         self._first_offset = charter.starts.get(self._source, 0)
         self._roster = roster
+        self._stats = stats
         self._intake = Intake(cluster.settings, self._source, charter.seen_events())
         self._decoder = Decoder(cluster.settings.input)
         # The clock and the offsets of each batch that the learner is not known to have passed.
@@ -133,7 +135,7 @@ class IntakeStage(Stage):
 
         The slowest source never waits for long: the learner's frontier rises to its clock.
         """
-        if self._is_far_ahead() and (stats := await read_stats(self._cluster)):
+        if self._is_far_ahead() and (stats := await self._stats.read()):
             progress = stats["progress"]
             heard = progress["offsets"].get(self._source, 0)
             self._ahead = deque(

@@ -19,6 +19,9 @@ from clicktide_core.arrays.state import State
 
 log = logging.getLogger(__name__)
 
+# A large state is saved after a second of work for so many bytes, or saving would crowd work out.
+BYTES_PER_SECOND = 50e6
+
 
 class StatefulStage(Stage, Generic[M]):
     """Copies its state at a commit and writes it in the background. A later commit names it."""
@@ -90,12 +93,15 @@ class StatefulStage(Stage, Generic[M]):
             log.info("saved %s", self._name, extra=self._fields(checkpoint.snapshot))
             if former:
                 await self._trim(former)  # one snapshot behind, for replicas that are reading it
-        settings = self._cluster.settings.kafka
-        if self._writing is None and (
-            self._work >= settings.snapshot_after.total_seconds()
-            or time.monotonic() - self._copied_at >= settings.snapshot_every.total_seconds()
-        ):
+        if self._writing is None and self._is_snapshot_due():
             self._write(await compute(self._replica.snapshot))
+
+    def _is_snapshot_due(self) -> bool:
+        settings, size = self._cluster.settings.kafka, self._manifest.size if self._manifest else 0
+        return (
+            self._work >= max(settings.snapshot_after.total_seconds(), size / BYTES_PER_SECOND)
+            or time.monotonic() - self._copied_at >= settings.snapshot_every.total_seconds()
+        )
 
     async def finish(self) -> list[Record]:
         """Save the state, so that the next owner, perhaps a newer version, reads nothing again."""
