@@ -64,9 +64,12 @@ class Ubm(EmModel):
         """Use the counts for the last time."""
 
     def _start(self, slots: Slots) -> None:
-        """A cell's prior is its rank's click rate, times a factor for its distance from a click."""
+        """A cell's prior is its rank's click rate, times a factor for its distance from a click.
+
+        A click shows that the user has come far, so below one only the root of that rate counts.
+        """
         counts, shape = self._counts, (2, RANKS, self._columns)
-        bias = self._prior.rank_bias[:, :, None]
+        bias = self._prior.rank_bias[:, :, None] ** np.where(np.arange(self._columns), 0.5, 1)
         expected = (counts["clicks"] + counts["skips"]) * self._attraction.values[counts["pair"]]
         clicks, expected = (
             np.bincount(counts["cell"], each, np.prod(shape)).reshape(shape)

@@ -113,14 +113,30 @@ class EmModel(ClickModel):
         self._run(slots, passes)
 
     def _run(self, slots: Slots, passes: int) -> None:
-        self.objectives = []
+        """Items seldom change rank, so plain EM creeps along a ridge, and would stop with the
+        position bias far from its best. Every second pass therefore ends with Nesterov's leap."""
+        self.objectives = objectives = []
         parameters = [each for each in vars(self).values() if isinstance(each, Chances)]
-        enough = -np.inf if self._pyclick else self.settings.tolerance * len(slots.top)
-        for _ in range(passes):
-            log_prior = sum(each.log_prior for each in parameters)
-            self.objectives.append(log_prior + self._pass(slots))
-            if len(self.objectives) > 2 and self.objectives[-1] - self.objectives[-3] < 2 * enough:
+        enough = 2 * self.settings.tolerance * len(slots.top)
+        settled, streak, leapt = [each.values for each in parameters], 0, False
+        for left in reversed(range(passes)):
+            objective = sum(each.log_prior for each in parameters) + self._pass(slots)
+            overshot, leapt = leapt and objective < objectives[-1], False
+            if overshot:
+                for each, values in zip(parameters, settled, strict=True):
+                    each.values = values
+                streak = 0
+                continue
+            objectives.append(objective)
+            if self._pyclick or len(objectives) % 2:
+                continue
+            if len(objectives) > 2 and objective - objectives[-3] < enough:
                 break
+            before, settled = settled, [each.values for each in parameters]
+            if leapt := streak > 0 and left > 0:
+                for each, values in zip(parameters, before, strict=True):
+                    each.leap(values, streak / (streak + 3))
+            streak += 1
 
     def _centre_priors(self) -> None:
         """Move the priors to what this model makes of a typical pair."""

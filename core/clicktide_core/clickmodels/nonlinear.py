@@ -19,6 +19,10 @@ class _Jumps(Chances):
         counts = successes + self.yes
         self.values = counts / counts.sum(axis=-1, keepdims=True)
 
+    def leap(self, before: Floats, share: float) -> None:
+        weights = self.values * (self.values / before) ** share
+        self.values = weights / weights.sum(axis=-1, keepdims=True)
+
     @property
     def log_prior(self) -> float:
         return float(np.vdot(self.yes, np.log(self.values)))

@@ -29,6 +29,12 @@ class Chances:
         estimate = (successes + self.yes) / (trials + self.yes + self.no)
         self.values = np.clip(estimate, LOWEST, HIGHEST)
 
+    def leap(self, before: Floats, share: float) -> None:
+        """Go on by this share of the way that the log-odds have come since `before`."""
+        odds = self.values / (1 - self.values)
+        odds *= (odds * (1 - before) / before) ** share
+        self.values = np.clip(odds / (1 + odds), LOWEST, HIGHEST)
+
     @property
     def log_prior(self) -> float:
         logs = np.vdot(self.yes, np.log(self.values)), np.vdot(self.no, np.log(1 - self.values))
