@@ -4,7 +4,7 @@ import asyncio
 
 from clicktide.demo.player import Player
 from clicktide.serve.backend import Backend, Unavailable
-from clicktide.serve.ranking import warm_up
+from clicktide.serve.warm_up import warm_up
 from clicktide.settings import Settings
 from clicktide_core.events import Events
 from clicktide_core.stream.pipeline import Pipeline
@@ -20,6 +20,7 @@ class EmbeddedDemo(Backend):
 
     async def run(self) -> None:
         await asyncio.to_thread(warm_up, self._settings)
+        self.problem = "building the simulated site"
         await asyncio.to_thread(self._pipeline.feed, await asyncio.to_thread(self._player.open))
         self.learner = self._pipeline.learner
         await self._player.play(self, self._feed)

@@ -48,6 +48,7 @@ class Player:
             for watch in self.watchers:
                 watch(learner)
 
+        print("Playing a week of traffic, as fast as it can be learned.", flush=True)
         while self.now < self._page.begins + AT_RANDOM:
             await send(self._page.serve_at_random(4 * _HOUR_OF_VIEWS))
             await asyncio.sleep(_BREATH)

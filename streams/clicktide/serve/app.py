@@ -3,11 +3,14 @@
 import asyncio
 import gc
 import signal
+import socket
+import sys
 import time
 from collections.abc import AsyncIterator
 
 import msgspec
 from aiohttp import web
+from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
 from clicktide import monitoring
 from clicktide.errors import UserError
@@ -23,6 +26,7 @@ from clicktide.settings import Settings
 
 _PUBLISH_SECONDS = 0.25
 _STOP_SECONDS = 2  # for the requests under way
+_SIGNALS = signal.SIGINT, signal.SIGTERM
 _WORK = web.AppKey("work", asyncio.Future[tuple[None, None]])
 
 
@@ -50,34 +54,58 @@ def make_app(settings: Settings, backend: Backend) -> web.Application:
 
 def run_app(app: web.Application, settings: Settings) -> None:
     """Until SIGINT or SIGTERM, or until the backend fails."""
-    asyncio.run(_run(app, settings.serve.host, settings.serve.port))
+    # Before any other work, so that a port that is taken is not reported after a compile.
+    host, port = settings.serve.host, settings.serve.port
+    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        why = (error.strerror or "").partition(" (while")[0]
+        raise UserError(f"cannot listen on {shown}:{port}: {why}; try another --port") from None
+    with listener:
+        asyncio.run(_run(app, listener, f"http://{shown}:{listener.getsockname()[1]}"))
 
 
-async def _run(app: web.Application, host: str, port: int) -> None:
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+async def _run(app: web.Application, listener: socket.socket, url: str) -> None:
+    loop, stop, backend = asyncio.get_running_loop(), asyncio.Event(), app[SERVICE].backend
 
-    def on_signal(number: signal.Signals) -> None:
+    def on_signal() -> None:
         stop.set()
-        loop.remove_signal_handler(number)
-        signal.signal(number, signal.SIG_DFL)  # a second one does not wait for a compile to end
+        for number in _SIGNALS:  # a second one does not wait for a compile to end
+            loop.remove_signal_handler(number)
+            signal.signal(number, signal.SIG_DFL)
+        if backend.learner is None:
+            print("Stopping. Ctrl-C again does not wait for the step under way.", flush=True)
 
-    for number in signal.SIGINT, signal.SIGTERM:
-        loop.add_signal_handler(number, on_signal, number)
+    for number in _SIGNALS:
+        loop.add_signal_handler(number, on_signal)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=_STOP_SECONDS)
     await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, host, port, backlog=1024).start()
-        except OSError as error:
-            raise UserError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-        shown = f"[{host}]" if ":" in host else host
-        print(f"Serving on http://{shown}:{runner.addresses[0][1]}", flush=True)
+        await web.SockSite(runner, listener, backlog=1024).start()
+        print(f"Serving on {url}", flush=True)
         app[_WORK].add_done_callback(lambda _: stop.set())
+        if await _watch_start(backend, stop):
+            print(f"Ready: the dashboard is at {url}", flush=True)
         await stop.wait()
         if app[_WORK].done():
             app[_WORK].result()
     finally:
         await runner.cleanup()
+
+
+async def _watch_start(backend: Backend, stop: asyncio.Event) -> bool:
+    """Say what is being waited for, with a clock on a terminal. Returns whether it got ready."""
+    said = None
+    columns = SpinnerColumn(), TimeElapsedColumn()
+    with Progress(*columns, transient=True, disable=not sys.stdout.isatty()) as clock:
+        clock.add_task("")
+        while backend.learner is None and not stop.is_set():
+            if backend.problem != said:
+                said = backend.problem
+                print(f"Starting: {said}", flush=True)
+            await asyncio.sleep(0.1)
+    return not stop.is_set()
 
 
 async def _end_streams(app: web.Application) -> None:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from clicktide import snapshots
-from clicktide.serve.ranking import warm_up
+from clicktide.serve.warm_up import warm_up
 from clicktide_core.events import Events
 from clicktide_core.stream.learner import Learner
 
@@ -18,7 +18,8 @@ class Unavailable(Exception):
 class Backend(ABC):
     mode: str
     learner: Learner | None = None  # set once it can answer, and perhaps replaced later
-    problem = "loading the model"  # why there is no learner yet
+    # Why there is no learner yet. /readyz tells it to anyone, so it names no address.
+    problem = "loading the kernels, which the first time means compiling for a minute or two"
     connected = True
     lag: int | None = None  # records that have yet to reach the learner
 

@@ -49,19 +49,25 @@ def refusal(kind: type[web.HTTPError], why: str, *args: Any) -> web.HTTPError:
 
 async def read_body(request: web.Request, limit: int = MAX_BODY) -> bytes:
     """A body that says it is too large is refused unread."""
-    content, body = request.content, bytearray()
-    is_too_large = (request.content_length or 0) > limit
+    content = request.content
     try:
-        if content.is_eof() and not is_too_large:  # as most are, which spares them a timer
-            body += content.read_nowait()
-        if not content.at_eof() and not is_too_large:
+        if content.is_eof():  # as most are, which spares them a timer
+            body = content.read_nowait()
+        elif (request.content_length or 0) > limit:
+            raise _too_large(limit)
+        else:
             async with asyncio.timeout(_BODY_SECONDS):
-                while len(body) <= limit and (part := await content.readany()):
-                    body += part
+                body = await content.readexactly(limit + 1)
+    except asyncio.IncompleteReadError as end:
+        body = end.partial
     except TimeoutError:
         raise refusal(web.HTTPRequestTimeout, "the body was too slow to arrive") from None
     except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
         raise refusal(web.HTTPBadRequest, "the body is cut short or badly encoded") from None
-    if is_too_large or len(body) > limit:
-        raise refusal(web.HTTPRequestEntityTooLarge, f"the body is over {limit:,} bytes", limit)
-    return bytes(body)
+    if len(body) > limit:
+        raise _too_large(limit)
+    return body
+
+
+def _too_large(limit: int) -> web.HTTPError:
+    return refusal(web.HTTPRequestEntityTooLarge, f"the body is over {limit:,} bytes", limit)

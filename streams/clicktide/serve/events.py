@@ -53,7 +53,8 @@ def _split(body: bytes) -> list[bytes]:
     """One event may take several lines, and each entry of an array counts as a line."""
     try:
         if body.lstrip().startswith(b"["):
-            return [bytes(each) for each in msgspec.json.decode(body, type=list[msgspec.Raw])]
+            entries = msgspec.json.decode(body, type=list[msgspec.Raw])
+            return list(map(bytes, entries[: MAX_EVENTS + 1]))
         return [bytes(msgspec.json.decode(body, type=msgspec.Raw))]
     except (ValueError, msgspec.DecodeError, RecursionError):
         return body.rstrip().split(b"\n", MAX_EVENTS)

@@ -5,7 +5,7 @@ A reader has only a cursor, so one that falls behind costs nothing and skips to 
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -16,8 +16,6 @@ _MOST_KEYS = {"relevance": MOST_QUERIES + 1, "alerts": 200}  # the longest uncha
 _SYNCED = b"event: synced\ndata: {}\n\n"
 _RETRY = b"retry: 1000\n\n"
 
-Listener = Callable[[str, str, bytes | None], None]
-
 
 class _Entry(NamedTuple):
     version: int
@@ -27,7 +25,6 @@ class _Entry(NamedTuple):
 
 class Feed:
     def __init__(self) -> None:
-        self.listeners: list[Listener] = []
         self.readers = 0
         self._topics: defaultdict[str, dict[str, _Entry]] = defaultdict(dict)  # oldest first
         self._version = 0
@@ -45,8 +42,6 @@ class Feed:
         if len(entries) > _MOST_KEYS.get(topic, len(entries)):
             del entries[next(iter(entries))]
         self._changed.set()
-        for listener in self.listeners:
-            listener(topic, key, value)
 
     def current(self, topic: str) -> dict[str, bytes]:
         return {key: entry.value for key, entry in self._topics[topic].items() if entry.value}

@@ -12,8 +12,7 @@ from msgspec import Meta, Struct
 from clicktide.errors import UserError
 from clicktide.logs.decode import Decoder
 from clicktide.logs.settings import InputSettings
-from clicktide.outputs.topics import Publisher
-from clicktide.serve.candidates import gather, keys_of
+from clicktide.serve.candidates import keys_of, ranked_json
 from clicktide.serve.settings import MAX_CANDIDATES, MAX_ID_LENGTH
 from clicktide.settings import Settings
 from clicktide_core.arrays.kernels import Floats, Ints, Records
@@ -21,13 +20,12 @@ from clicktide_core.arrays.keys import NONE, key_of
 from clicktide_core.buckets.policy import Policy
 from clicktide_core.buckets.settings import RANDOM, Bucket, BucketSettings
 from clicktide_core.stream.learner import Learner
-from clicktide_core.stream.pipeline import Pipeline
-from clicktide_core.stream.settings import PipelineSettings
 
 ItemId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)] | int
 RELEVANCE = "relevance"  # the scheme of every request that has a query
 _CACHED_ITEMS = 1 << 15
 _NO_ITEMS = np.zeros(0, np.int64)
+_NOTHING = msgspec.Raw(b"[]")
 
 
 class RankRequest(Struct, gc=False):
@@ -40,21 +38,13 @@ class RankRequest(Struct, gc=False):
     explain: bool = False
 
 
-class Ranked(Struct, gc=False):
-    item: str
-    ctr: float
-    low: float
-    high: float
-    title: str | msgspec.UnsetType | None = msgspec.UNSET
-
-
 class Ranking(Struct, gc=False):
     id: str
     bucket: str
     scheme: str
     segment: int
     propensity: float | None  # of the first item, within the bucket
-    items: list[Ranked]
+    items: msgspec.Raw  # JSON
     as_of: int | None
     stale_seconds: float = 0.0
     reasons: dict[str, Any] | msgspec.UnsetType = msgspec.UNSET
@@ -84,7 +74,10 @@ class Ranker:
         self._greedy = Policy(buckets, 0, seed)
         self.bucket_names = [bucket.name for bucket in self._policy.buckets]
         self._main = "tensor" if "tensor" in learner.audience.schemes else "emp"
-        self._decoder = Decoder(InputSettings(), user_names=False)
+        # Codes mean what they do in events. Where an event keeps its fields is no matter here.
+        codes = {name: each for name, each in settings.input.values.items() if name != "type"}
+        meanings = InputSettings(categories=settings.input.categories, values=codes)
+        self._decoder = Decoder(meanings, user_names=False)
         self._prefix, self._serials = secrets.token_hex(8), count()
         self._name_of = lru_cache(_CACHED_ITEMS)(
             lambda key: learner.audience.names.strings(np.array([key]))[0]
@@ -100,10 +93,9 @@ class Ranker:
 
         given: list[Any] | None = request.items
         if query != NONE:
-            scheme, given = (
-                RELEVANCE,
-                (relevance.results(query) or None) if given is None else given,
-            )
+            scheme = RELEVANCE
+            if given is None:
+                given = relevance.results(query) or None
         pool, names = (None, []) if given is None else keys_of(given)
         model = scheme if scheme in audience.schemes else self._main
         segment, keys, ctr, low, high = audience.rank(model, user, features, pool)
@@ -114,24 +106,20 @@ class Ranker:
 
         as_of = relevance.as_of if scheme == RELEVANCE else audience.as_of
         view = f"{self._prefix}-{next(self._serials)}"
-        ranking = Ranking(view, bucket, scheme, segment, None, [], as_of)
+        ranking = Ranking(view, bucket, scheme, segment, None, _NOTHING, as_of)
         if len(keys):
             most = request.k or (audience.settings.ctr.top if request.items is None else len(keys))
             policy = self._greedy if request.explain else self._policy
             places, ranking.propensity = policy.order((ctr, low, high), scheme == RANDOM, most)
-            origins, rates = gather(
-                places, _NO_ITEMS if pool is None else pool, keys, ctr, low, high
-            )
             if pool is None:
-                shown = map(self._name_of, keys[places].tolist())
-            else:
-                shown = map(names.__getitem__, origins.tolist())
-            ranking.items = list(map(Ranked, shown, *rates.tolist()))
+                pool = keys[places]
+                names = list(map(self._name_of, pool.tolist()))
+            ranking.items = ranked_json(names, pool, places, keys, ctr, low, high)
         if request.explain:
+            ranking.items = self._with_titles(ranking.items)
             ranking.reasons = audience.explain(user, features)
-            titles = audience.titles(keys_of([each.item for each in ranking.items])[0])
-            for each, title in zip(ranking.items, titles, strict=True):
-                each.title = title or None
+            if query != NONE:
+                ranking.reasons["known_query"] = bool(relevance.results(query))
         return ranking
 
     def rank_many(self, users: Ints, items: Ints, k: int) -> tuple[Ints, Ints, Floats]:
@@ -160,6 +148,12 @@ class Ranker:
         order = np.argsort(items)
         return order[np.searchsorted(items[order], shown)], buckets, propensities
 
+    def _with_titles(self, ranked: msgspec.Raw) -> msgspec.Raw:
+        items = msgspec.json.decode(ranked)
+        titles = self.learner.audience.titles(keys_of([each["item"] for each in items])[0])
+        titled = [each | {"title": text or None} for each, text in zip(items, titles, strict=True)]
+        return msgspec.Raw(msgspec.json.encode(titled))
+
     def _bucket(self, name: str | None, user: int) -> Bucket:
         if name is None:
             return self._policy.buckets[self._policy.bucket_of(user)]
@@ -174,37 +168,3 @@ class Ranker:
         if decoded.faults:
             raise UserError(decoded.faults[0].reason)
         return decoded.events.features
-
-
-def warm_up(settings: PipelineSettings) -> None:
-    """Compile what learning, ranking and reporting use, on a small model of their own."""
-    import river.drift  # noqa: F401  # the alerts would otherwise stop the server to import it
-
-    records: list[dict[str, Any]] = []
-    for n in range(1200):
-        user, item, ts, features = (
-            n % 300,
-            n % 7,
-            10**12 + 2000 * n,
-            {"age": n % 70, "a": str(n % 3)},
-        )
-        search = {"query": "q", "items": [item, 7]} if n % 9 == 0 else {"item": item}
-        records += [
-            {"type": "user", "ts": ts, "user": user, "features": features},
-            {"type": "item", "ts": ts, "item": item, "title": "t", "features": features},
-            {"type": "view", "ts": ts, "id": n, "user": user, "bucket": "b", **search},
-            *[{"type": "click", "ts": ts, "view": n, "item": item}] * (n % 4 == 0),
-        ]
-    lines = [msgspec.json.encode(record) for record in records]
-    events = Decoder(InputSettings()).decode(lines, np.arange(len(lines)), 2 * 10**12).events
-    schemes = settings.scheme_names
-    split = BucketSettings(tuple(f"{name}=1" for name in (RANDOM, *schemes)))
-    small = Settings(schemes=schemes, buckets=split)
-    pipeline = Pipeline(small)
-    pipeline.feed(events)
-    Publisher(pipeline.learner).updates(0, everything=True)
-    ranker = Ranker(pipeline.learner, small)
-    for bucket in ranker.bucket_names:
-        ranker.rank(RankRequest(user=1, items=[1, 2], bucket=bucket))
-        ranker.rank(RankRequest(features={"age": 30}, bucket=bucket))
-    ranker.rank(RankRequest(query="q", explain=True))

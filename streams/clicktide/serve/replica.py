@@ -4,16 +4,16 @@ import asyncio
 import logging
 import random
 import time
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
 
-from clicktide.kafka.charter import read_charter
-from clicktide.kafka.cluster import TROUBLE, Cluster, UnreachableError, name_of
+from clicktide.kafka.charter import inputs_of, read_charter, topic_for_events
+from clicktide.kafka.cluster import TROUBLE, Cluster, UnreachableError, name_of, stop_producer
 from clicktide.kafka.stages.learner import learner_replica
 from clicktide.serve.backend import Backend, Unavailable
-from clicktide.serve.ranking import warm_up
+from clicktide.serve.warm_up import warm_up
 from clicktide.settings import Settings
 from clicktide_core.events import Events
 from clicktide_core.stream.learner import Learner
@@ -25,6 +25,7 @@ _SLICE_ROWS = 2048  # learned between chances for requests: a few milliseconds
 _SENDS_AT_ONCE = 200
 _LOOKS_AT_ONCE = 30  # at the lag, a second apart
 _PATIENCE_SECONDS = 10
+_UNREACHABLE = "Kafka cannot be reached"
 
 
 class KafkaBackend(Backend):
@@ -47,7 +48,6 @@ class KafkaBackend(Backend):
 
     async def run(self) -> None:
         async with AsyncExitStack() as stack:
-            self.problem = "compiling"
             await asyncio.to_thread(warm_up, self._replica.settings)
             await self._connect(stack)
             jobs = self._replica.shadow(self._step), self._adopt(), self._keep_in_touch()
@@ -65,9 +65,9 @@ class KafkaBackend(Backend):
                 await stack.enter_async_context(self._cluster)
                 return
             except UnreachableError as error:
-                if self.problem != str(error):
+                if self.problem != _UNREACHABLE:
                     log.warning("%s; trying again until it answers", error)
-                self.problem = str(error)
+                self.problem = _UNREACHABLE
                 await asyncio.sleep(1)
 
     async def _step(self, learner: Learner, message: bytes) -> None:
@@ -103,9 +103,8 @@ class KafkaBackend(Backend):
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 if (charter := await read_charter(cluster)) is None:
                     await cluster.create_inputs()
-                inputs = charter.inputs if charter else cluster.topics.inputs
-                partitions = await cluster.partitions(inputs)
-                target = cluster.topics.events if cluster.topics.events in inputs else inputs[0]
+                partitions = await cluster.partitions(inputs_of(cluster, charter))
+                target = topic_for_events(cluster, charter)
                 self._targets = [each for each in partitions if each.topic == target]
                 consumer = await stack.enter_async_context(cluster.consumer("read_uncommitted"))
                 starts = await consumer.beginning_offsets(partitions)
@@ -129,13 +128,12 @@ class KafkaBackend(Backend):
 
     async def _stop_producer(self) -> None:
         if self._producer:
-            with suppress(*TROUBLE):
-                await asyncio.wait_for(self._producer.stop(), 1)
+            await stop_producer(self._producer)
 
     async def submit(self, records: list[bytes], events: Events) -> None:
         producer = self._producer
         if not (self.connected and self._can_send and producer and self._targets):
-            raise Unavailable("Kafka cannot be reached; no event of this request was taken")
+            raise Unavailable(f"{_UNREACHABLE}; no event of this request was taken")
         topic, partition = random.choice(self._targets)
         sends = []
         try:

@@ -19,6 +19,9 @@ _parse = msgspec.json.Decoder(RankRequest).decode
 async def post_rank(request: web.Request) -> web.Response:
     service = request.app[SERVICE]
     body = await read_body(request)
+    # Under load, these two pauses have the waiting requests ranked one after another, between
+    # reading them all and answering them all. The code then stays in the processor's caches.
+    await asyncio.sleep(0)
     try:
         asked = _parse(body or b"{}")
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
@@ -29,7 +32,9 @@ async def post_rank(request: web.Request) -> web.Response:
         raise refusal(web.HTTPBadRequest, str(error)) from None
     ranking.stale_seconds = round(service.backend.stale_seconds, 1)
     service.ranked[ranking.bucket] += 1
-    return answer(ranking)
+    response = answer(ranking)
+    await asyncio.sleep(0)
+    return response
 
 
 async def get_segments(request: web.Request) -> web.Response:

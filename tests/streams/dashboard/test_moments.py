@@ -11,7 +11,6 @@ START = 10**12
 def kept_after(times):
     """The times of the moments that a new page would get, and every key that was used."""
     feed, keys = Feed(), set()
-    feed.listeners.append(lambda _topic, key, _value: keys.add(key))
     moments = Moments(feed)
     counts = dict.fromkeys(("views", "triplets", "clicked_triplets"), 0)
     for time in times:
@@ -22,6 +21,7 @@ def kept_after(times):
                 tally=SimpleNamespace(counts=counts),
             )
         )
+        keys.update(feed.current("moments"))
     return sorted(json.loads(each)["time"] for each in feed.current("moments").values()), keys
 
 

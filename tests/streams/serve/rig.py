@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import numpy as np
 from aiohttp import web
 
+from clicktide.dashboard import add_dashboard
 from clicktide.logs.decode import Decoder
 from clicktide.serve.app import make_app
 from clicktide.serve.backend import Backend
@@ -106,6 +107,7 @@ def wait_for(condition, seconds=180):
 def serving(backend, settings=None):
     """Yields a client, with the `service`, and `call` to run something on the server's loop."""
     loop, app = asyncio.new_event_loop(), make_app(settings or Settings(), backend)
+    add_dashboard(app)
     runner = web.AppRunner(app, shutdown_timeout=1)
     loop.run_until_complete(runner.setup())
     loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())

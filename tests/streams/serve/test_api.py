@@ -1,19 +1,28 @@
 """The routes, over real HTTP."""
 
 import asyncio
+import gzip
 import json
+import random
 from collections import Counter
 from itertools import takewhile
 
+import numpy as np
 import pytest
 
 from clicktide import snapshots
 from clicktide.errors import UserError
+from clicktide.logs.settings import InputSettings
 from clicktide.outputs.topics import Publisher
+from clicktide.serve import routes
+from clicktide.serve.app import make_app, run_app
 from clicktide.serve.backend import SavedBackend
+from clicktide.serve.candidates import keys_of, ranked_json
 from clicktide.serve.feed import Feed
-from clicktide.serve.ranking import Ranker
+from clicktide.serve.ranking import Ranker, RankRequest
+from clicktide.serve.settings import ServeSettings
 from clicktide.settings import Settings, load_settings
+from clicktide_core.arrays.keys import key_of
 from tests.streams.serve.rig import START, MemoryBackend, history, serving, updates, wait_for
 
 CARS, ARTS = {"a0", "a2", "a4"}, {"a1", "a3", "a5"}
@@ -69,6 +78,42 @@ def test_candidates_are_the_active_or_the_given_items_and_never_a_retired_one(cl
         assert (empty["items"], empty["propensity"]) == ([], None)
 
 
+def test_codes_in_features_mean_what_they_do_in_events(backend):
+    settings = Settings(input=InputSettings(values={"gender": {"1": "female", "2": "male"}}))
+    with serving(backend, settings) as client:
+        for code, liked in (1, CARS), (2, ARTS):
+            ranking = client.rank(features={"gender": code}, bucket="tensor", k=3, explain=True)
+            assert set(names(ranking)) == liked
+
+
+def test_any_names_come_back_with_their_own_rates():
+    rng = random.Random(0)
+    for count in 1, 2, 50, 3000:
+        given = ["".join(rng.choices('"\\,]\n\0é😀a', k=rng.randint(1, 5))) for _ in range(count)]
+        named, _ = keys_of(given)
+        assert named.tolist() == list(map(key_of, given))
+        distinct = rng.sample(sorted(set(given)), len(set(given)))
+        rates = np.array(
+            [rng.choices([0, 1, 0.9999999, 3e-5, rng.random()], k=3) for _ in distinct]
+        )
+        places = np.arange(len(distinct))[::-1].copy()
+        text = ranked_json(given, named, places, keys_of(distinct)[0], *rates.T.astype(float, "C"))
+        items = json.loads(bytes(text))[::-1]
+        assert [each.pop("item") for each in items] == distinct
+        assert [list(each.values()) for each in items] == pytest.approx(rates, abs=5.1e-7)
+
+
+def test_a_new_story_is_explored_as_often_as_its_propensity_says(backend):
+    ranker = Ranker(backend.learner, Settings(), seed=0)
+    request = RankRequest(user="u0", items=["a0", "a1", "gone", "new", "a0"], bucket="tensor", k=1)
+    rankings = [ranker.rank(request) for _ in range(10_000)]
+    seen = Counter((json.loads(bytes(r.items))[0]["item"], r.propensity) for r in rankings)
+    assert sorted(item for item, _ in seen) == ["a0", "a1", "new"]
+    assert sum(propensity for _, propensity in seen) == pytest.approx(1, abs=1e-12)
+    for (_, propensity), count in seen.items():
+        assert abs(count - 10_000 * propensity) < 4 * (10_000 * propensity) ** 0.5
+
+
 def test_propensities_are_of_the_candidates_that_remain(client):
     rankings = [client.rank(bucket="random", items=["a1", "gone", "a2", "a2"]) for _ in range(40)]
     assert {each["propensity"] for each in rankings} == {0.5}
@@ -79,6 +124,8 @@ def test_a_query_is_ranked_by_relevance(client):
     for request in {}, {"items": ["r1", "gone", "r2"]}:
         ranking = client.rank(query="shoes", explain=True, **request)
         assert (ranking["scheme"], names(ranking)) == ("relevance", ["r2", "r1"])
+        assert ranking["reasons"]["known_query"]
+    assert not client.rank(query="boots", explain=True)["reasons"]["known_query"]
 
 
 def test_ranking_changes_nothing(client, backend):
@@ -118,6 +165,15 @@ def test_an_oversized_body_is_refused_unread(client, path):
 
 def test_a_body_of_unknown_size_is_cut_off(client):
     assert client.ask("POST", "/v1/rank", iter([b" " * 600_000] * 2))[0] == 413
+
+
+def test_a_compressed_body_counts_at_its_full_size(client):
+    def status(body):
+        return client.ask("POST", "/v1/rank", body, Content_Encoding="gzip")[0]
+
+    assert status(gzip.compress(b"{}" + b" " * 500_000)) == 200
+    assert status(gzip.compress(b"{}" + b" " * 20_000_000)) == 413
+    assert status(b"not gzip") == 400
 
 
 @pytest.mark.parametrize(
@@ -176,6 +232,26 @@ def test_a_stalled_reader_holds_nothing_and_skips_to_the_latest():
     assert frames.count(b"event: stats") == 1
     assert b'"value":999}' in frames
     assert frames.count(b"event: relevance") == 201
+
+
+def test_a_client_that_stops_reading_holds_up_no_one_and_is_dropped(monkeypatch):
+    monkeypatch.setattr(routes, "_STALLED_SECONDS", 0.5)
+    filler = json.dumps("x" * 1_000_000).encode()
+    with serving(MemoryBackend()) as client, client.open("GET", "/v1/stream"):
+        feed = client.service.feed
+
+        def is_dropped():
+            client.call(feed.put, "ctr", "filler", filler)
+            assert client.rank()["items"] == []
+            return feed.readers == 0
+
+        wait_for(is_dropped, 60)
+
+
+def test_a_port_that_is_taken_is_one_clear_line(client, backend):
+    settings = Settings(serve=ServeSettings(port=client.port))
+    with pytest.raises(UserError, match="already in use; try another --port"):
+        run_app(make_app(settings, backend), settings)
 
 
 def test_nothing_is_ranked_until_there_is_a_model():

@@ -12,7 +12,7 @@ from tests.streams.serve.rig import START, MemoryBackend, serving
 
 VIEW = {"type": "view", "ts": START, "item": "a1"}
 JSON = "application/json"
-READS = "/v1/segments", "/v1/stream", "/metrics"
+READS = "/v1/segments", "/v1/stream", "/metrics", "/dashboard/stories.csv", "/static/main.js"
 
 
 @pytest.fixture(scope="module")
