@@ -33,6 +33,11 @@ def test_every_panel_is_alive(page, demo):
     page.get_by_label("Find a query").fill("red sho")
     expect(page.locator("#queries [aria-pressed=true]")).to_have_text("red shoes")
     expect(page.locator("#results li")).to_have_count(10)
+    with page.expect_response("**/v1/rank"):
+        page.get_by_label("Find a query").fill("never asked")
+    clock = page.locator("#as-of")
+    expect(clock).not_to_have_text(clock.text_content())  # and so the answer has been drawn
+    expect(page.locator("#results")).to_contain_text("No such query")
 
     page.get_by_label("Other features").fill("jazz")
     page.keyboard.press("Enter")

@@ -13,6 +13,14 @@ export const challenger = (test) =>
     .filter(({ lift, scheme }) => lift && scheme && scheme !== "random")
     .sort((a, b) => b.views - a.views)[0];
 
+/** The end of a scale that holds these buckets' lifts. */
+export function reachOf(results) {
+  const ends = results.flatMap(({ lift }) => (lift ? [-lift.low, lift.high] : []));
+  return Math.min(roundUp(Math.max(...ends)), 2);
+}
+
+export const liftBar = (lift, reach) => intervalBar({ ...lift, min: -reach, max: reach });
+
 function row(result, reach) {
   const { bucket, scheme, views, ctr, low, high, lift, verdict } = result;
   const served = scheme ? capital(schemeName(scheme)) : "Not configured";
@@ -27,7 +35,7 @@ function row(result, reach) {
     ),
     h("p.muted.small", about.filter(Boolean).join(" · ")),
     lift && [
-      intervalBar({ ...lift, low: lift.low ?? -reach, high: lift.high ?? reach, min: -reach, max: reach }),
+      liftBar(lift, reach),
       h(
         "p.line.small",
         h("strong.toned.number", change(lift.value)),
@@ -46,8 +54,7 @@ export const buckets = (live) => () => {
   const results = test.results
     .filter(({ scheme, views }) => scheme || views)
     .sort((a, b) => (b.share ?? 0) - (a.share ?? 0));
-  const ends = results.flatMap(({ lift }) => (lift ? [-lift.low, lift.high] : []));
-  const reach = Math.min(roundUp(Math.max(...ends)), 2);
+  const reach = reachOf(results);
   show(
     "buckets",
     !test.split.ok &&

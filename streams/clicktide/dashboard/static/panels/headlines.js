@@ -3,12 +3,12 @@
 import { show } from "../dom.js";
 import { HOUR, MINUTE, change, compact, counted, duration, rate, whole } from "../format.js";
 import { firing, titleOf } from "./alerts.js";
-import { TONES, challenger } from "./buckets.js";
+import { TONES, challenger, liftBar, reachOf } from "./buckets.js";
 import { tile } from "./parts.js";
 
 /** For each moment but the first, what happened in the hour or so before it. */
 function trailingHours(moments) {
-  return moments.slice(1).map((now, before) => {
+  return moments.slice(1).map((now) => {
     const then = moments.findLast((each) => each.time <= now.time - HOUR) ?? moments[0];
     const span = now.time - then.time;
     return {
@@ -56,7 +56,8 @@ function lift(live) {
   }
   const tone = best && isSound && best.verdict !== "undecided" ? TONES[best.verdict] : null;
   const value = change(best?.lift.value);
-  return tile({ label: "Lift over the control", value, note, tone, href: "#buckets-title" });
+  const figure = best && liftBar(best.lift, reachOf([best]));
+  return tile({ label: "Lift over the control", value, note, tone, figure, href: "#buckets-title" });
 }
 
 function attention(live) {

@@ -4,13 +4,13 @@ import { intervalBar, sparkline } from "../charts.js";
 import { h } from "../dom.js";
 import { capital, rate } from "../format.js";
 
-export function tile({ label, value, note, tone, points, href }) {
+export function tile({ label, value, note, tone, points, figure, href }) {
   return h(
     `${href ? "a" : ""}.card.tile${tone ? `.${tone}` : ""}`,
     { href },
     h("span.tile-label", label),
     h(tone ? "strong.number.toned" : "strong.number", value),
-    points && sparkline(points),
+    points ? sparkline(points) : figure,
     h("span.tile-note", note),
   );
 }

@@ -1,6 +1,6 @@
 // What the click model knows: position bias, and the relevance of a query's results.
 
-import { bar } from "../charts.js";
+import { bar, roundUp } from "../charts.js";
 import { byId, empty, h, onClick, show } from "../dom.js";
 import { counted, rate, share } from "../format.js";
 import { rank } from "../live.js";
@@ -23,11 +23,12 @@ function positions(record) {
 }
 
 function results(items) {
+  const top = roundUp(Math.max(...items.map(({ relevance }) => relevance)));
   const row = ({ item, relevance, clicks }) =>
     h(
       "li.meter.result",
       h("span.clip", { title: item }, item),
-      bar(relevance),
+      bar(relevance / top),
       h("span.number", rate(relevance)),
       h("span.muted.small.number", clicks != null && counted(Math.round(clicks), "click")),
     );
@@ -55,9 +56,11 @@ export function search(live) {
   async function ask() {
     const query = input.value.trim();
     if (!query || live.tables.relevance.has(`query:${query}`)) return;
-    const answer = await rank({ query, k: MOST_ROWS }).catch((error) => ({ error, items: [] }));
+    const answer = await rank({ query, k: MOST_ROWS, explain: true }).catch((error) => ({ error }));
     if (query !== input.value.trim()) return;
-    const items = answer.items.map(({ item, ctr }) => ({ item, relevance: ctr }));
+    // For a query that it does not know, the API ranks the active stories, which are no results.
+    const known = answer.reasons?.known_query ? answer.items : [];
+    const items = known.map(({ item, ctr }) => ({ item, relevance: ctr }));
     asked = { query, items, error: answer.error };
     draw();
   }

@@ -1,6 +1,6 @@
 // Whether the page can be believed: the pill in the masthead, and a banner when it cannot.
 
-import { h, show } from "../dom.js";
+import { empty, h, show } from "../dom.js";
 import { capital, clock, day, duration } from "../format.js";
 
 const STALE_SECONDS = 30;
@@ -14,8 +14,7 @@ function condition({ connection, lostAt, server, stats }) {
   }
   if (!server) return ["Connecting", "neutral"];
   if (!server.ready) {
-    const help = `${capital(server.problem)}. A very first start compiles for a minute or two.`;
-    return ["Starting", "warn", "The server is not ready yet.", `${help} ${kept}`];
+    return ["Starting", "warn", "The server is starting.", `${capital(server.problem)}. ${kept}`];
   }
   if (server.mode === "model") return ["Saved model", "neutral"];
   const age = `Ranking goes on, from a model that is ${duration(1000 * server.stale_seconds)} old.`;
@@ -31,6 +30,10 @@ export const status = (live) => () => {
   const asOf = live.stats?.as_of;
   show("status", h(`span.pill.${tone}`, label));
   show("as-of", asOf != null && [h("span.date", `As of ${day(asOf)}, `), clock(asOf)]);
-  show("banner", headline && h(`p.banner.${tone}`, h("strong", headline), " ", help));
+  // With no figures at all, the panels could only say that nothing has happened, which may be false.
+  const isBlank = !live.stats;
+  show("splash", isBlank && [h(`.spinner.${tone}`), empty(headline ?? "Connecting…", help)]);
+  show("banner", !isBlank && headline && h(`p.banner.${tone}`, h("strong", headline), " ", help));
+  document.body.classList.toggle("is-blank", isBlank);
   document.body.classList.toggle("is-stale", Boolean(headline));
 };

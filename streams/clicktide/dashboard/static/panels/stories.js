@@ -6,6 +6,7 @@ import { MINUTE, capital, rate, share, tick } from "../format.js";
 import { schemeName, storyCells, whoIsIn } from "./parts.js";
 
 const FEW = 3;
+const LEAD_IN = 45 * MINUTE; // a chart starts this long before its story, so a new one is no sliver
 const BY_TASTE = ["tensor", "soft", "personal"]; // the schemes whose groups are the segments
 
 export function stories(live) {
@@ -53,9 +54,9 @@ export function stories(live) {
     });
     const curves = [...items.slice(0, FEW).filter((story) => story !== front), front].map(curveOf);
     const heights = ({ points, faint }) => points.map(([, ctr, , high]) => (faint ? ctr : high));
-    const first = curves.at(-1).points[0][1];
+    const [born, first] = curves.at(-1).points[0];
     return timeChart(curves, {
-      start: Math.min(moments[0]?.time ?? Infinity, record.as_of - MINUTE),
+      start: Math.min(Math.max(born - LEAD_IN, moments[0]?.time ?? born), record.as_of - MINUTE),
       stop: record.as_of,
       top: Math.min(roundUp(Math.max(...curves.flatMap(heights))), 1),
       format: tick,
@@ -92,8 +93,7 @@ export function stories(live) {
   }
 
   function nothing() {
-    if (!live.stats) return empty("Waiting for the server", "Stories appear once it is ready.");
-    if (live.stats.counts.triplets) {
+    if (live.stats?.counts.triplets) {
       return empty("No story is active", "Each has been retired, or has had no view for hours.");
     }
     return empty(
