@@ -21,6 +21,6 @@ RUN useradd --uid 10001 --no-log-init --create-home clicktide \
 USER 10001
 WORKDIR /home/clicktide
 # The kernels are compiled for this machine's CPU. On another kind, the first start does it again.
-RUN python -m clicktide.kafka.rehearsal
+RUN python -m clicktide.kafka.rehearsal && python -m clicktide.serve.warm_up
 ENTRYPOINT ["clicktide"]
 CMD ["--help"]

@@ -54,7 +54,7 @@ services:
     command: [worker, --port, "9100"]
     environment: *settings
     restart: unless-stopped
-    stop_grace_period: 30s
+    stop_grace_period: 40s
     deploy:
       replicas: 2
     healthcheck:

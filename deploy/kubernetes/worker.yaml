@@ -19,7 +19,7 @@ spec:
       # A service's own variables, such as CLICKTIDE_SERVE_PORT, would be read as settings.
       enableServiceLinks: false
       automountServiceAccountToken: false
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -70,6 +71,7 @@ def configure_logging(log_format: str = "auto") -> None:
         logging.Formatter("%(asctime)s %(levelname)s %(message)s") if is_text else JsonFormatter()
     )
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
+    threading.excepthook = lambda ended: logging.error("a thread failed", exc_info=ended.exc_value)
     logging.getLogger("clicktide").setLevel(logging.INFO)
     logging.getLogger("clicktide.kafka.transport").setLevel(logging.ERROR)  # Faust logs there
     # It logs every retry. What it cannot put right reaches its caller as an error.

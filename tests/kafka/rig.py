@@ -218,7 +218,9 @@ class KafkaApp:
         while not (result := condition()):
             for worker, log in self.workers.items():
                 assert worker.poll() is None, log.read_text()
-            assert time.monotonic() < deadline, self.stats()
+            assert time.monotonic() < deadline, [
+                self.stats().get(x) for x in ("counts", "progress")
+            ]
             time.sleep(every)
         return result
 

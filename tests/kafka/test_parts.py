@@ -43,9 +43,10 @@ def test_workers_that_join_and_leave_move_little_state_and_never_the_learner():
     for newcomer in "azb":
         before, held = held, deal([*held, newcomer], held)
         assert "learner" in held["m"]
-        assert all(held[member] & set(SHARDS) <= before[member] for member in before)
+        assert sum(len((held[member] - before[member]) & set(SHARDS)) for member in before) <= 1
         assert held[newcomer]
-    assert [len(names & set(SHARDS)) for names in held.values()] == [1] * 4
+    assert sorted(len(names & set(SHARDS)) for names in held.values()) == [0, 1, 1, 2]
+    assert not held["m"] & set(SHARDS)
     assert deal(list(held), held) == held
     before, held = held, deal(["a", "m", "z"], held)
     assert all(before[member] - set(INPUTS) <= held[member] for member in held)

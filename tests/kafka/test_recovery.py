@@ -47,6 +47,17 @@ def first_intake(cluster, charter):
     return partition, IntakeStage(cluster, charter, partition, lambda: roster, RecentStats(cluster))
 
 
+def first_shard(cluster):
+    return TopicPartition(cluster.topics.shard_inbox, 0)
+
+
+async def own_shard_and_stop(cluster, charter):
+    host = Host(cluster, first_shard(cluster), ShardStage(cluster, charter, 0))
+    host.stop()
+    await host.run({})
+    return await read_checkpoint(cluster, first_shard(cluster))
+
+
 def test_a_former_owner_commits_nothing(kafka_app):
     charter = kafka_app.join()
 
@@ -69,6 +80,23 @@ def test_a_former_owner_commits_nothing(kafka_app):
 
     assert kafka_app.call(compete).offset == 1
     assert len(kafka_app.read("rejected")) == 1
+
+
+def test_an_owner_that_is_overtaken_while_it_recovers_reports_no_damage(kafka_app):
+    charter = kafka_app.join()
+
+    async def overtake(cluster):
+        class Paused(ShardStage):
+            async def recover(self, checkpoint):
+                successor = await own_shard_and_stop(cluster, charter)
+                await self._trim(successor.snapshot)
+                return await super().recover(checkpoint)
+
+        await own_shard_and_stop(cluster, charter)
+        await Host(cluster, first_shard(cluster), Paused(cluster, charter, 0)).run({})
+
+    with pytest.raises(UserError, match="ProducerFenced"):
+        kafka_app.call(overtake)
 
 
 def test_input_that_was_deleted_unread_is_skipped_only_on_request(kafka_app):
@@ -107,16 +135,12 @@ def test_a_shadow_takes_up_the_owners_new_settings(kafka_app, monkeypatch):
     charter = kafka_app.join()
 
     async def follow(cluster):
-        partition = TopicPartition(cluster.topics.shard_inbox, 0)
-
         async def own_and_stop(view_sample):
             cluster.settings = replace(cluster.settings, view_sample=view_sample)
-            host, feeds = Host(cluster, partition, ShardStage(cluster, charter, 0)), {}
-            host.stop()
-            await host.run(feeds)
+            await own_shard_and_stop(cluster, charter)
 
         await own_and_stop(0.5)
-        shadow = Replica(cluster, partition, Shard, lambda *_: None)
+        shadow = Replica(cluster, first_shard(cluster), Shard, lambda *_: None)
         following = asyncio.create_task(shadow.shadow())
         await until(lambda: not shadow.problem)
         assert shadow.settings.view_sample == 0.5

@@ -1,7 +1,7 @@
 """Shares the partitions among the workers, by their load and with as few moves as it can.
 
 An input partition moves for nothing, and a shard for the price of a restore. The learner never
-leaves a live owner.
+leaves a live owner. It cannot be split, so once there are enough workers its owner has no shard.
 """
 
 from collections.abc import Iterable, Mapping
@@ -19,6 +19,7 @@ from clicktide.kafka.topics import Topics
 
 # Each stage's share of the CPU, roughly.
 INTAKE, SHARDS, LEARNER = 0.5, 0.3, 0.2
+WORKERS_TO_SPARE_THE_LEARNER = 4
 
 
 def share_out(
@@ -36,20 +37,28 @@ def share_out(
     def load(member: str) -> float:
         return sum(weights[name] for name in held[member])
 
-    for name in weights:
-        if owners.get(name) in held:
-            held[owners[name]].append(name)
-    for name in weights:
-        if owners.get(name) not in held:
-            held[min(held, key=load)].append(name)
+    def may_have(name: str) -> list[str]:
+        is_barred = name in shards and len(held) >= WORKERS_TO_SPARE_THE_LEARNER
+        return [member for member in held if not (is_barred and set(learner) & set(held[member]))]
 
-    # Shards are evened out by their number, since they hold the memory too.
     def shards_of(member: str) -> list[str]:
         return [name for name in held[member] if name in shards]
 
-    while True:
-        most = max(held, key=lambda member: (len(shards_of(member)), load(member)))
-        fewest = min(held, key=lambda member: (len(shards_of(member)), load(member)))
+    def by_shards(member: str) -> tuple[int, float]:
+        """Shards are evened out by their number, since they hold the memory too."""
+        return len(shards_of(member)), load(member)
+
+    # The learner comes first in both rounds.
+    for name in weights:
+        if owners.get(name) in may_have(name):
+            held[owners[name]].append(name)
+    for name in weights:
+        if not any(name in names for names in held.values()):
+            held[min(may_have(name), key=by_shards if name in shards else load)].append(name)
+
+    while shards:
+        ranked = sorted(may_have(shards[0]), key=by_shards)
+        fewest, most = ranked[0], ranked[-1]
         if len(shards_of(most)) - len(shards_of(fewest)) < 2:
             break
         held[most].remove(name := shards_of(most)[-1])

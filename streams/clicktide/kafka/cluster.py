@@ -17,8 +17,8 @@ from clicktide.settings import Settings
 
 T = TypeVar("T")
 
-# What a broker that is away or busy can cause.
-TROUBLE = (errors.KafkaError, TimeoutError, ConnectionError)
+# What a broker that is away or busy can cause. A fenced producer calls its next send illegal.
+TROUBLE = (errors.KafkaError, errors.IllegalOperation, TimeoutError, ConnectionError)
 FLUSH_WITHIN = 2.0  # seconds
 
 

@@ -14,7 +14,9 @@ import time
 
 import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import IllegalOperation, ProducerFenced
 
+from clicktide.errors import UserError
 from clicktide.kafka import metrics
 from clicktide.kafka.checkpoints import Checkpoint, read_checkpoint
 from clicktide.kafka.cluster import Cluster, name_of
@@ -59,7 +61,13 @@ class Host:
 
     async def _recover(self, started: float) -> int:
         checkpoint = await read_checkpoint(self._cluster, self._partition)
-        self.offset = offset = await self.stage.recover(checkpoint)
+        try:
+            self.offset = offset = await self.stage.recover(checkpoint)
+        except UserError:
+            # If this worker was paused meanwhile, its successor has trimmed what it was reading.
+            if await read_checkpoint(self._cluster, self._partition) != checkpoint:
+                raise ProducerFenced from None
+            raise
         name, seconds = name_of(self._partition), round(time.monotonic() - started, 2)
         metrics.RECOVERY.labels(self.stage.name).observe(seconds)
         fields = {"partition": name, "offset": offset, "seconds": seconds}
@@ -100,7 +108,7 @@ class Host:
         # aiokafka never times a transactional send out, and would commit after one that failed.
         async with asyncio.timeout(self._cluster.timeout):
             await producer.begin_transaction()
-            await asyncio.gather(*[await producer.send(*record) for record in (*records, own)])
+            await self._send([*records, own])
             is_due = self._is_stopping or started >= self._group_offset_due
             if is_due and offset != self._group_offset:
                 self._group_offset, self._group_offset_due = offset, started + GROUP_OFFSET_EVERY
@@ -110,3 +118,13 @@ class Host:
         self.offset = offset
         metrics.COMMITS.labels(self.stage.name).observe(time.monotonic() - started)
         return checkpoint
+
+    async def _send(self, records: list[Record]) -> None:
+        sends = []
+        try:
+            for record in records:
+                sends.append(await self._producer.send(*record))
+        except IllegalOperation:
+            await asyncio.gather(*sends)  # one of them has the reason
+            raise
+        await asyncio.gather(*sends)

@@ -112,7 +112,7 @@ class Replica(Generic[M]):
     async def shadow(self, step: LoopStep[M] | None = None) -> None:
         """Follow the stage's owner for ever, through outages, trimming and changes of its settings.
 
-        Until `problem` is first None it works in `compute`, where the kernels compile.
+        While there is a `problem` it works in `compute`, where the kernels compile.
         """
         restored: Manifest | None = None
         while True:
@@ -143,6 +143,7 @@ class Replica(Generic[M]):
                     return
 
     async def _restore_newest(self) -> Manifest | None:
+        self.problem = self.problem or "loading the state"
         has_begun = await self._cluster.partitions([self._cluster.topics.checkpoints])
         checkpoint = await read_checkpoint(self._cluster, self.inbox) if has_begun else None
         if not checkpoint or not checkpoint.snapshot:

@@ -177,7 +177,7 @@ class Worker:
         self._is_reachable = True
         self._is_stopping = False
         self._ends: dict[TopicPartition, int] = {}
-        self._failure: UserError | None = None
+        self._taking_up: asyncio.Task[None] | None = None
 
     def problem(self) -> str | None:
         """Why it is not ready. One that has joined and has no partition is a ready standby."""
@@ -241,10 +241,12 @@ class Worker:
 
     async def _supervise(self) -> None:
         """Faust can crash and leave the process alive, so that is looked for here."""
-        if self._failure:
-            raise self._failure
+        if self._taking_up and self._taking_up.done():
+            self._taking_up.result()
         if self._app.crashed:
-            raise UserError(f"the Kafka consumer failed: {self._app.crash_reason!r}")
+            if isinstance(reason := self._app.crash_reason, TROUBLE):
+                raise reason
+            raise UserError(f"the Kafka consumer failed: {reason!r}")
         for partition, (_, task) in list(self._hosts.items()):
             if task.done():
                 del self._hosts[partition]
@@ -285,14 +287,17 @@ class Worker:
         partitions = {TopicPartition(*each) for each in assigned}
         for partition in self._hosts.keys() - partitions:
             self._hosts.pop(partition)[1].cancel()
+        # aiokafka sends no heartbeat until this returns, so a wait here could end the session.
+        if self._taking_up:
+            self._taking_up.cancel()
+        self._taking_up = asyncio.create_task(self._take_up(partitions))
+
+    async def _take_up(self, partitions: set[TopicPartition]) -> None:
         try:
             check_inputs(self._cluster, await read_charter(self._cluster) or self._charter)
             inputs = await self._cluster.partitions(self._cluster.topics.inputs)
         except TROUBLE:
             self._must_rejoin = True
-            return
-        except UserError as error:
-            self._failure = error
             return
         if self._is_stopping:
             return
