@@ -109,7 +109,6 @@ class Decoder:
 
         stamps = times.from_numbers(stamps, self._settings)
         if len(spelled := rows["delay"].nonzero()[0]):
-            edges = zip(rows["ts"][spelled].tolist(), rows["delay"][spelled].tolist(), strict=True)
-            texts = [text[start:stop].decode() for start, stop in edges]
-            stamps[spelled], rows["delay"] = times.from_texts(texts, self._settings), 0
+            edges = rows["ts"][spelled], rows["delay"][spelled]
+            stamps[spelled], rows["delay"] = times.from_spans(data, *edges, self._settings), 0
         return Events(rows, links, pool[:n_pool].copy(), features, names), stamps, problems

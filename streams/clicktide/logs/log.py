@@ -58,13 +58,15 @@ class Log:
         )
         self.sources.append(source)
         if source.is_table:
-            schema = source.schema(layouts.header_test(self.settings))
-            self.columns[source] = schema.names
-            self.layouts[source] = (
-                layouts.side_layout(source.name, schema, side, self.settings)
-                if side
-                else layouts.log_layout(source.name, schema, self.settings)
-            )
+            name, settings = source.name, self.settings
+            if side:
+                schema = source.schema(layouts.side_header_test(side, settings))
+                layout = layouts.side_layout(name, schema, side, settings)
+            else:
+                schema = source.schema(layouts.header_test(settings))
+                layout = layouts.log_layout(name, schema, settings)
+            layouts.check(name, schema, layout)
+            self.columns[source], self.layouts[source] = schema.names, layout
         elif side:
             raise UserError(f"{source.name} is not a table; give {side} events as a log")
 

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from clicktide.logs.log import Log
 
 FAULTS_KEPT = 100
-HOPELESS = 100_000  # records rejected before any good one
+HOPELESS = 100_000  # records rejected, with under one in a hundred good, end the reading
 PROFILES_LEAD = 1_000
 """Tables of users and items start this long before the log, and each chunk is a millisecond later:
 the pipeline holds events of one time together, and millions of them would fill its memory."""
@@ -187,7 +187,7 @@ class Pass:
             account.read[int(origins[0]) >> LINE_BITS] += len(origins) - skipped
         account.skipped += skipped
         self._reject(faults, stand_ins)
-        if HOPELESS <= account.rejected.total() == account.read.total():
+        if faults and account.rejected.total() >= max(HOPELESS, 0.99 * account.read.total()):
             self._judge(self._log.sources)
 
     def _reject(self, faults: list[Fault], stand_ins: bool = True) -> None:

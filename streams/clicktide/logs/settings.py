@@ -26,7 +26,7 @@ MAX_COLUMNS = 10_000  # of a text table
 class InputSettings:
     format: str | None = None  # by default, each file's content and name say
     encoding: str = "utf-8"  # of text files, such as cp1252 or utf-16
-    date_order: str | None = None  # "dmy" or "mdy", for dates like 03/04/2026
+    date_order: str | None = None  # dmy, mdy or ymd, for dates like 03/04/2026
     time_format: str | None = None  # s, us, ns, days (of a spreadsheet), or a strptime pattern
     decimal: str | None = None  # "." or ",", for numbers like 1,234
     first_position: int = 1  # what a table's `position` column calls the top: 0 or 1
@@ -39,12 +39,16 @@ class InputSettings:
     categories: tuple[str, ...] = ()  # features whose numbers are codes, not amounts
     values: dict[str, dict[str, str]] = field(default_factory=dict)  # by feature, what codes mean
 
+    @property
+    def time_pattern(self) -> str | None:
+        return self.time_format if "%" in (self.time_format or "") else None
+
     def __post_init__(self) -> None:
         _check("the format", self.format or FORMATS[0], FORMATS)
-        _check("date_order", self.date_order or "dmy", ("dmy", "mdy"))
+        _check("date_order", self.date_order or "dmy", ("dmy", "mdy", "ymd"))
         _check("decimal", self.decimal or ".", (".", ","))
         _check("first_position", self.first_position, (0, 1))
-        if self.time_format and "%" not in self.time_format:
+        if self.time_format and not self.time_pattern:
             _check("time_format, unless a strptime pattern,", self.time_format, TIME_UNITS)
         try:
             "".encode(self.encoding)

@@ -38,10 +38,10 @@ def read_columns(
         if source.is_text:
             survey.add(source, [columns[role] for role in numbers])
         for batch, origins, faults in source.tables(list(columns.values())):
-            read = {role: cells.ids(pl.Series(batch[columns[role]])) for role in texts}
+            read = {role: pl.Series(cells.ids(cells.texts(batch[columns[role]]))) for role in texts}
             for role in numbers:
-                mark = survey.decimal(source, columns[role])
-                values = cells.numbers(pl.Series(batch[columns[role]]), mark)
+                mark = survey.decimal(source, columns[role]) if source.is_text else "."
+                values = cells.numbers(batch[columns[role]], mark)
                 read[role] = pl.Series(np.where(np.isfinite(values), values, np.nan)).fill_nan(None)
             problems = [(fault.origin, fault.reason) for fault in faults[:1]] + [
                 (

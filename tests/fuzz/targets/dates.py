@@ -1,11 +1,10 @@
-"""Spellings of a time. A table and a JSON event must read each the same."""
+"""Spellings of a time. Read in bulk, each must mean what it means alone."""
 
 import numpy as np
-import polars as pl
 
 from clicktide.logs import times
 from clicktide.logs.settings import InputSettings
-from clicktide.logs.tables import cells
+from clicktide_core.arrays.names import spans_of
 
 SEEDS = [
     *(b"2026-03-02T01:59:59.123+02:00", b"2026-03-02 01:59:59 UTC", b"1772409600.5", b"20260302"),
@@ -15,11 +14,15 @@ SEEDS = [
         b"02/Mar/2026:01:59:59 -0500",
     ),
     *(b"Mon Mar 2 01:59:59 2026", b"02.03.2026 10:00", b"1,772,409,600,000", b"1772409600000"),
+    *(b"2026-03-02T01:59:59,5+01:00[Europe/Paris]", b"26-03-02 1:59:59", b"202603020159"),
 ]
 
 
 def run(data, folder):
     text, settings = data.decode(errors="replace"), InputSettings()
-    both = np.append(times.from_texts([text], settings), cells.stamps(pl.Series([text]), settings))
-    believable = np.where((both >= 0) & (both < 2e12), both, -1)
-    assert abs(believable[0] - believable[1]) <= 1
+    texts = [text, text.replace("59", "07", 1), text[::-1].replace("95", "70", 1)[::-1]]
+    both = np.array(
+        [times.from_texts(texts, settings), times.from_spans(*spans_of(texts), settings)]
+    )
+    alone, in_bulk = np.where((both > 1e5) & (both < 2e12), both, -1)
+    assert np.abs(alone - in_bulk).max() <= 1

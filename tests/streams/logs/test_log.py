@@ -200,7 +200,12 @@ def test_published_records_decode_to_the_same_events_and_faults(write):
         ("log.csv", "ts,clicked\n1,0\n", "--column item=NAME"),
         ("log.csv", "ts,item,item,clicked\n", "2 columns"),
         ("log.parquet", "not Parquet", "cannot read"),
-        ("log.dat", "", "--format"),
+        ("log.dat", "", "is empty"),
+        ("log.dat", "what", "--format"),
+        ("log.tar", "log.csv".ljust(257, "\0") + "ustar\0ts,item,clicked", "unpack"),
+        ("log.csv.xz", b"\xfd7zXZ\0", "not with gzip"),
+        ("clicks.csv", "ts,item,hit\n", "--column clicked=NAME"),
+        ("log.csv", "ts,user,item,clicked\n1,u,a,0\nts,item,user,clicked\n", "line 3: a header"),
     ],
 )
 def test_a_file_that_cannot_be_a_log(name, text, message, write):

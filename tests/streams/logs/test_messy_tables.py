@@ -22,6 +22,9 @@ CLEAN = HEADER + FIRST + SECOND
 VARIANTS = {
     "german": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
     "tabs, BOM and CRLF": "\ufeff" + CLEAN.replace(",", "\t").replace("\n", "\r\n"),
+    "CRCRLF": CLEAN.replace("\n", "\r\r\n"),
+    "a delimiter too many": HEADER + FIRST.replace("\n", ",\n") + "\n" + SECOND,
+    "camel case": CLEAN.replace("user_spend", "userSpend"),
     "CR": CLEAN.replace("\n", "\r"),
     "headers": CLEAN.replace(HEADER, "Timestamp ,ID,userId,Item ID,CLICK,Propensity,User Spend\n"),
     "title and blanks": f"Clicks, by day\n\n{HEADER}\n{FIRST},,,,,,\n  \n{SECOND}\n",
@@ -62,6 +65,7 @@ def test_a_variant_gives_the_clean_result(variant, write):
     ("column", "cell", "option", "expected"),
     [
         ("ts", "03/04/2026", {"date_order": "dmy"}, 1775174400000),
+        ("ts", "26-03-04", {"date_order": "ymd"}, 1772582400000),
         ("ts", "46085.5", {"time_format": "days"}, 1772625600000),
         ("ts", "1772625600000000", {"time_format": "us"}, 1772625600000),
         ("user_spend", '"1,234"', {"decimal": ","}, {"spend": 1.234}),
@@ -84,6 +88,8 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(column, cell, option
         *("March 4th, 2026 at 2:00 pm", "Wed, 04 Mar 2026 14:00:00 GMT", "Wed Mar 4 14:00:00 2026"),
         *("Wed Mar 04 2026 15:00:00 GMT+0100 (CET)", "04/Mar/2026:09:00:00 -0500"),
         *("2026-03-04 14:00:00.000 UTC", "1,772,632,800,000", "1.7726328000E+12"),
+        *("2026-03-04 15:00:00 +0100 CET", "2026-03-04T15:00:00+01:00[Europe/Paris]"),
+        "202603041400",
     ],
 )
 def test_spellings_of_a_date(text):
@@ -109,6 +115,12 @@ def test_a_bad_row_costs_only_itself(row, reason, write):
     assert [event["item"] for event in read(log)] == [*"bcbc"]
     [fault] = log.faults
     assert (fault.origin, reason in fault.reason) == (4, True)
+
+
+def test_a_database_null_is_no_query_but_the_word_is(write):
+    rows = [f"{T},a,0,{query}" for query in ("NULL", "\\N", "null", "nan")]
+    events = read(named(write("log.csv", "\n".join(["ts,item,clicked,query", *rows]))))
+    assert [event.get("query") for event in events] == [None, None, "null", "nan"]
 
 
 def test_another_encoding_is_named(write):

@@ -111,6 +111,19 @@ def test_one_page_value_for_other_users_or_days_is_another_page():
     assert [event["items"] for event in events] == [["a", "c"], ["b"]] * 2
 
 
+@pytest.mark.parametrize("change", [{"ts": T + 7_200_000}, {"query": "other"}])
+def test_one_file_may_use_a_page_value_again(change):
+    row = {"ts": T, "page": 1, "query": "q", "item": "a", "clicked": 0}
+    rows = [row, row | change | {"item": "b"}, row | {"item": "c"}]
+    assert [event["items"] for event in read(named(pl.DataFrame(rows)))] == [["a", "c"], ["b"]]
+
+
+@pytest.mark.parametrize("first", ["[]", "\0\0\0", 'iew","ts":1}'])
+def test_a_bad_first_line_of_json_costs_only_itself(first, write):
+    log = named(write("part-0", "\n".join([first, *map(json.dumps, VIEWS)])))
+    assert (read(log), log.rejected) == (VIEWS, 1)
+
+
 def test_a_page_past_the_limit_is_rejected_with_its_clicks(monkeypatch):
     monkeypatch.setattr(sources, "CHUNK_ROWS", 800)
     log = named(

@@ -1,7 +1,7 @@
 """CSV and TSV as text cells, with the line on which each row starts.
 
-Arrow reads each block in which every line is one whole row. Any other block goes through the `csv`
-module a row at a time, so that a bad row costs only itself.
+Arrow reads the lines that are each one whole row. The others, and any block with a cell of several
+lines, go through the `csv` module a row at a time, so that a bad row costs only itself.
 """
 
 import csv
@@ -19,6 +19,7 @@ from clicktide_core.arrays.kernels import Ints
 
 DELIMITERS = ",\t;|"
 HEADER_WITHIN = 50  # lines
+SURELY_HEADER = 3  # known names
 MAX_ROW_LINES = 1_000
 OPEN_QUOTE = "a quote is not closed"
 
@@ -47,6 +48,8 @@ def find_header(head: bytes, known: Callable[[str], bool]) -> Header:
                 score = sum(map(known, set(names))), sum(map(bool, names))
                 if score > most:
                     best, most = Header(names, delimiter, number, line), score
+        if most[0] >= SURELY_HEADER:
+            break
     best.text.decode()  # names must be text
     return best
 
@@ -63,6 +66,8 @@ def read_rows(
             line += len(above)
         if not rest and (batch := _whole_lines(block, header, places)) is not None:
             yield batch.rename_columns(used), base + line + np.arange(len(batch)), []
+        elif not rest and (result := _line_by_line(block, header, places, used, base + line)):
+            yield result
         elif block:
             rows = _RowByRow(header, places, base + (first if rest else line))
             rest = rows.read(rest + block, final=False)
@@ -113,6 +118,32 @@ def _whole_lines(block: bytes, header: Header, places: list[int]) -> pa.RecordBa
         if not blank.any():
             return batch
     return None
+
+
+def _line_by_line(
+    block: bytes, header: Header, places: list[int], used: Sequence[str], origin: int
+) -> Rows | None:
+    """A block with some blank or ragged lines, unless a quote is open at the end of a line."""
+    data, width = np.frombuffer(block, np.uint8), len(header.names)
+    ends, quotes, marks = (np.flatnonzero(data == ord(c)) for c in ("\n", '"', header.delimiter))
+    if (np.searchsorted(quotes, ends) % 2).any():
+        return None
+    marks = marks[np.searchsorted(quotes, marks) % 2 == 0]
+    sizes = np.diff(ends, prepend=-1)
+    whole = (np.diff(np.searchsorted(marks, ends), prepend=0) == width - 1) & (sizes > width)
+    odd = ~whole & (sizes > 1)
+    if (batch := _whole_lines(data[whole.repeat(sizes)].tobytes(), header, places)) is None:
+        return None
+    rows = _RowByRow(header, places, 0)
+    rows.read(data[odd.repeat(sizes)].tobytes(), final=True)
+    more, numbers, faults = rows.result(used)
+    odd_origins = origin + np.flatnonzero(odd)
+    origins = np.append(origin + np.flatnonzero(whole), odd_origins[numbers])
+    batch = batch.rename_columns(used)
+    if len(more):
+        order = np.argsort(origins)
+        batch, origins = pa.concat_batches([batch, more]).take(order), origins[order]
+    return batch, origins, [Fault(int(odd_origins[at]), reason) for at, reason in faults]
 
 
 class _RowByRow:

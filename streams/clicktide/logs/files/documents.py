@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from clicktide.logs.settings import MAX_RECORD_BYTES
 
-STARTS = re.compile(rb"\s*(\[\s*[{\]]|\{[ \t\r]*\n\s*\")")
+STARTS = re.compile(rb"\s*(\[\s*(\{|\]\s*$)|\{[ \t\r]*\n\s*\")")
 _BETWEEN = re.compile(r"(\xef\xbb\xbf)?[\s,\[\]]*")
 _parse = json.JSONDecoder(parse_int=str).raw_decode
 

@@ -16,10 +16,9 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from clicktide.errors import UserError
-from clicktide.logs.faults import LINE_BITS, NOT_UTF8
-from clicktide.logs.files import documents, paths
-from clicktide.logs.files.delimited import DELIMITERS, Header, Rows, find_header, read_rows
-from clicktide.logs.formats import FORMATS
+from clicktide.logs.faults import LINE_BITS, NOT_UTF8, TOO_LONG
+from clicktide.logs.files import documents, parquet, paths, signatures
+from clicktide.logs.files.delimited import Header, Rows, find_header, read_rows
 from clicktide.logs.records.block import Block
 from clicktide.logs.settings import MAX_COLUMNS, MAX_RECORD_BYTES, InputSettings
 from clicktide_core.arrays.kernels import Ints
@@ -27,12 +26,7 @@ from clicktide_core.arrays.kernels import Ints
 CHUNK_ROWS = 32_768
 CHUNK_BYTES = 2 << 20
 HEAD_BYTES = 1 << 16
-_SUFFIXES = {
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **{".csv": "csv", ".tsv": "tsv"},
-}
-_CODECS = {rb"\x1f\x8b": "gzip", rb"\x28\xb5\x2f\xfd|.\x2a\x4d\x18": "zstd", rb"BZh\d1AY": "bz2"}
+ENDLESS = 1 << 31  # bytes of one line, after which its end is no longer looked for
 
 
 class Source:
@@ -56,13 +50,14 @@ class Source:
             self._keep(paths.spool(self.path))
         self.size = self._stored.stat().st_size
         with self._stored.open("rb") as file:
-            magic = file.read(8)
-        self._codec = next((c for start, c in _CODECS.items() if re.match(start, magic)), None)
+            self._codec = signatures.codec_of(file.read(8))
         self.format = "bytes"
         with self._open() as (stream, _):
-            is_parquet = stream.read(4) == b"PAR1"
-        self.format = "parquet" if is_parquet else "text"
-        self.format = format or ("parquet" if is_parquet else self._guess_format())
+            signatures.refuse_foreign(self.name, start := stream.read(512))
+        is_parquet = start.startswith(b"PAR1")
+        self.format = "parquet" if is_parquet else format or "text"
+        if self.format == "text":
+            self.format = signatures.text_format(self.name, self.head())
         if self.format == "parquet" and self._codec:  # it is read from its end
             with self._open() as (stream, _):
                 shutil.copyfileobj(stream, copy := tempfile.NamedTemporaryFile())  # noqa: SIM115
@@ -72,26 +67,6 @@ class Source:
 
     def _keep(self, copy: IO[bytes]) -> None:
         self._copy, self._stored = copy, Path(copy.name)
-
-    def _guess_format(self) -> str:
-        head = self.head()
-        if head.startswith(b"PK\x03\x04"):
-            raise UserError(f"{self.name} is a workbook or a zip file; save it as CSV, or unzip it")
-        if b"\0" in head[:4]:
-            raise UserError(f"cannot read {self.name}: {NOT_UTF8}")
-        lines = head.splitlines()[:5]
-        for name, each in FORMATS.items():
-            if any(map(each.LINE.match, lines)):
-                return name
-        if re.match(rb'\s*(\[\s*)?\{\s*"', head):
-            return "jsonl"
-        for suffix in Path(self.name.lower()).suffixes[::-1]:
-            if suffix in _SUFFIXES:
-                return _SUFFIXES[suffix]
-        if any(delimiter.encode() in head for delimiter in DELIMITERS):
-            return "csv"
-        cause = "its content; give --format" if head.strip() else "nothing: it is empty (--format)"
-        raise UserError(f"cannot tell the format of {self.name} from {cause}")
 
     @property
     def is_text(self) -> bool:
@@ -128,7 +103,7 @@ class Source:
 
     def blocks(self) -> Iterator[tuple[bytes, int]]:
         """Whole lines that end in LF, with the number of the first. One past the limit is cut."""
-        line, rest = 1, b""
+        line, rest, unbroken = 1, b"", 0
         with self._open() as (stream, file):
             more = stream.read(CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
             while more or rest:
@@ -141,8 +116,11 @@ class Source:
                 cut = block.rfind(b"\n") + 1
                 block, rest = block[:cut], block[cut : cut + MAX_RECORD_BYTES + 1]
                 self.share_read = file.tell() / max(self.size, 1)
+                if (unbroken := 0 if cut else unbroken + CHUNK_BYTES) > ENDLESS:
+                    raise UserError(f"{self.where(self._base + line)}: {TOO_LONG}")
                 if block:
-                    yield block, line
+                    if len(block) <= MAX_RECORD_BYTES or not block.isspace():
+                        yield block, line
                     line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
     def lines(self) -> Iterator[tuple[Sequence[bytes], Ints]]:
@@ -184,9 +162,7 @@ class Source:
             yield from self._numbered(iter(batches), len(self._frame))
         else:
             with self._open() as (stream, _):
-                parquet = _parquet(stream, coded)
-                batches = parquet.iter_batches(CHUNK_ROWS, columns=columns, use_threads=False)
-                yield from self._numbered(batches, parquet.metadata.num_rows)
+                yield from self._numbered(*parquet.batches(stream, columns, coded, CHUNK_ROWS))
 
     def _numbered(self, batches: Iterator[pa.RecordBatch], total: int) -> Iterator[Rows]:
         done = 0
@@ -211,18 +187,6 @@ class Source:
         except (OSError, pa.ArrowException, documents.BrokenDocumentError) as error:
             cause = str(error).partition("\n")[0][:200]
             raise UserError(f"cannot read {self.name}: {cause}") from None
-
-
-def _parquet(stream: Any, coded: Sequence[str]) -> Any:
-    file = pyarrow.parquet.ParquetFile(stream)
-    leaves = [file.schema.column(i).path for i in range(len(file.schema))]
-    return pyarrow.parquet.ParquetFile(
-        stream,
-        metadata=file.metadata,
-        read_dictionary=[leaf for leaf in leaves if leaf.partition(".list.")[0] in coded],
-        buffer_size=1 << 18,
-        pre_buffer=False,
-    )
 
 
 def _as_table(frame: Any) -> Any:

@@ -24,7 +24,8 @@ from clicktide.logs.formats.lines import (
 LINE = re.compile(rb"\S+[ \t]+\d+[ \t]+Q([ \t]+\S+){3}")
 START = 978_307_200_000
 LONGEST_SESSION = 100_000  # lines; a longer one is cut in two
-_PATTERN = rf"^{WORD}\s+[0-9]{{1,12}}\s+(Q(\s+{WORD}){{3,}}|C\s+{WORD})$"
+_ID = WORD.replace("[^", "[^,")  # the personalized search challenge's URL,DOMAIN is another format
+_PATTERN = rf"^{_ID}\s+[0-9]{{1,12}}\s+(Q(\s+{_ID}){{3,}}|C\s+{_ID})$"
 _FORM = "SESSION TIME Q QUERY REGION URL... or SESSION TIME C URL"
 
 

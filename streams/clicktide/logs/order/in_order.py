@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-import polars as pl
 
 from clicktide.logs import times
 from clicktide.logs.files.sources import Source
 from clicktide.logs.settings import InputSettings
-from clicktide.logs.tables import cells
+from clicktide.logs.tables import cells, lists
 from clicktide.logs.tables.layout import Layout
 from clicktide_core.events import Events
 
@@ -28,14 +27,13 @@ def unread_blocks(
     for batch, _, _ in source.tables(columns):
         stamps = {}
         for name in columns:
-            column = pl.Series(batch[name])
-            stamps[name] = cells.stamps(
-                cells.entries(column)[1] if cells.is_list(column) else column, settings
-            )
+            _, column = lists.marked_entries(batch[name], spaces=False) or (None, batch[name])
+            stamps[name] = cells.stamps(column, settings)
         every, views = np.concatenate(list(stamps.values())), stamps[roles["ts"]]
         if (every == times.AMBIGUOUS).any():
             return []
-        earliest.append(every.min(where=every >= 0, initial=limit))
+        # A click's time of 0 stands for none.
+        earliest.append(0 if (views == 0).any() else every.min(where=every > 0, initial=limit))
         latest.append(views.max(where=views <= limit, initial=0))
         ends.append(source.share_read)
     bounds = np.minimum.accumulate(np.array(earliest[::-1], np.int64))[::-1]

@@ -50,3 +50,5 @@ class Click(Event, tag="click", kw_only=True):
 
 
 AnyEvent = User | Item | View | Click
+EVENTS: dict[str | None, type] = {"user": User, "item": Item, "view": View, "click": Click}
+"""By type. msgspec converts to a class several times faster than to the union."""

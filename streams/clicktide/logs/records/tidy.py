@@ -1,17 +1,25 @@
 """Any record, as the plain JSON of an event: mapped by the settings, and checked by the schema."""
 
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
 
 from clicktide.logs import words
 from clicktide.logs.faults import NOT_UTF8
-from clicktide.logs.records.schema import AnyEvent
+from clicktide.logs.records.schema import EVENTS, AnyEvent
 from clicktide.logs.settings import FIELDS, IGNORE, TYPES, InputSettings
 
 _LISTS, _OBJECTS = ("items", "pool"), ("features", "context")
 _FIELDS = frozenset(FIELDS)
+_CONTAINERS = frozenset((dict, list))
+_ADVICE = {
+    "Object missing required field `type`": "the record has no `type`; name its field with"
+    " --column type=PATH, or the type of its file or topic in input.types",
+    "Object missing required field `ts`": "the record has no `ts`; name its field with"
+    " --column ts=PATH",
+}
 _parse = msgspec.json.Decoder(dict[str, Any]).decode
 _write = msgspec.json.Encoder().encode
 
@@ -24,7 +32,12 @@ class Tidier:
         shared = {name: path for name, path in settings.columns.items() if name in FIELDS}
         self._type_path = shared.pop("type", "type")
         rules = sorted(settings.events.items(), key=lambda rule: rule[0] == IGNORE)
-        self._conditions = [(kind, rule["when"]) for kind, rule in rules if "when" in rule]
+        self._conditions = [
+            (kind, [(path, _options(wanted)) for path, wanted in rule["when"].items()])
+            for kind, rule in rules
+            if "when" in rule
+        ]
+        self._type_of = lru_cache(64)(partial(words.type_of, settings=settings))
         self._paths = {
             kind: shared | {k: v for k, v in settings.events.get(kind, {}).items() if k != "when"}
             for kind in TYPES
@@ -47,36 +60,40 @@ class Tidier:
             raise ValueError("the record is empty")
         try:
             given = _parse(record.removeprefix(b"\xef\xbb\xbf").rstrip().removesuffix(b","))
-            event = given
-            if not given.keys() <= _FIELDS:
-                event = {name.replace(" ", "").lower(): value for name, value in given.items()}
-                event |= given
+            event = given.copy()
+            for own, name in _respelled(tuple(given)):
+                event.setdefault(own, given[name])
             kind = self._type(given, event, usual_type)
             if kind == IGNORE:
                 return None
             if kind is not None:
-                event = event | self._mapped(given, kind) | {"type": kind}
+                self._map(given, kind, event)
+            elif "clicked" in event and "type" not in event:
+                raise ValueError("rows with `clicked` are read from CSV or Parquet, not from JSON")
             if self._codes or self._categories:
                 event |= {name: self._decoded(event.get(name)) for name in _OBJECTS}
             # Lax, so that 7.0 is an id and "2" a position.
-            return _write(msgspec.convert(event, AnyEvent, strict=False))
+            return _write(msgspec.convert(event, EVENTS.get(kind, AnyEvent), strict=False))
         except UnicodeError:
             raise ValueError(NOT_UTF8) from None
         except (msgspec.DecodeError, RecursionError, OverflowError) as error:
-            raise ValueError(str(error).replace("`$.", "`")) from None
+            raise ValueError(_ADVICE.get(str(error), str(error).replace("`$.", "`"))) from None
 
     def _type(self, given: dict[str, Any], event: dict[str, Any], usual: str | None) -> str | None:
         for kind, condition in self._conditions:
-            if all(_matches(follow(given, path), wanted) for path, wanted in condition.items()):
+            for path, options in condition:
+                if not _matches(follow(given, path), options):
+                    break
+            else:
                 return kind
         said = follow(given, self._type_path)
         said = event.get("type") if said is None else said
-        meant = None if said is None else words.type_of(said, self._settings)
-        return meant if meant in (*TYPES, IGNORE) else usual
+        meant = None if said is None else self._type_of(str(said))
+        return meant if meant in TYPES or meant == IGNORE else usual
 
-    def _mapped(self, given: dict[str, Any], kind: str) -> dict[str, Any]:
+    def _map(self, given: dict[str, Any], kind: str, event: dict[str, Any]) -> None:
         """A field whose path a record lacks is left alone, so events in our own form still pass."""
-        fields = {}
+        event["type"] = kind
         for name, path in self._paths[kind].items():
             if isinstance(path, dict):
                 found = {feature: self._follow(given, each) for feature, each in path.items()}
@@ -86,11 +103,13 @@ class Tidier:
             if value is None:
                 continue
             if name in _OBJECTS and isinstance(value := _as_object(value), dict):
-                value = dict(_flat(value, "", lists=name == "features"))
-            fields[name] = [value] if name in _LISTS and not isinstance(value, list) else value
-        if kind == "user" and "features" in self._paths[kind] and "features" not in given:
-            fields.setdefault("features", {})
-        return fields
+                if not _CONTAINERS.isdisjoint(map(type, value.values())):
+                    value = dict(_flat(value, "", lists=name == "features"))
+            elif name in _LISTS and not isinstance(value, list):
+                value = [value]
+            event[name] = value
+        if kind == "user" and "features" in self._paths[kind]:
+            event.setdefault("features", {})
 
     def _follow(self, given: dict[str, Any], path: str) -> Any:
         if (value := follow(given, path)) is not None:
@@ -109,6 +128,13 @@ class Tidier:
             return value
         code = value if isinstance(value, str) else str(value).removesuffix(".0")
         return self._codes.get(name, {}).get(code, code if name in self._categories else value)
+
+
+@lru_cache(16)
+def _respelled(names: tuple[str, ...]) -> list[tuple[str, str]]:
+    """The fields that some of a record's names are other spellings of, with those names."""
+    pairs = ((name.replace(" ", "").lower(), name) for name in reversed(names))
+    return [(own, name) for own, name in pairs if own in _FIELDS and own != name]
 
 
 def follow(value: Any, path: str) -> Any:
@@ -150,13 +176,16 @@ def _flat(values: dict[str, Any], prefix: str, lists: bool) -> Iterator[tuple[st
             yield prefix + name, value
 
 
-def _matches(value: Any, wanted: Any) -> bool:
-    if wanted == "*":
+def _options(wanted: Any) -> frozenset[str] | None:
+    """The values that a `when` allows, or None for any."""
+    listed = wanted if isinstance(wanted, list) else [wanted]
+    return None if wanted == "*" else frozenset(words.plain(str(option)) for option in listed)
+
+
+def _matches(value: Any, options: frozenset[str] | None) -> bool:
+    if options is None:
         return value not in (None, "", [], {})
-    options = wanted if isinstance(wanted, list) else [wanted]
-    return value is not None and words.plain(str(value)) in [
-        words.plain(str(option)) for option in options
-    ]
+    return value is not None and (str(value) in options or words.plain(str(value)) in options)
 
 
 def _bare(column: str) -> str:

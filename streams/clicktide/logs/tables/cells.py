@@ -1,6 +1,12 @@
-"""A table's columns as texts, lists, numbers, times and keys, whatever types they came in."""
+"""A table's columns as texts, numbers, times and keys, whatever types they came in.
 
-from collections.abc import Sequence
+Columns are Arrow arrays. A call to Arrow costs a tenth of one to polars, which is what counts in
+wide tables and small files.
+"""
+
+import uuid
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,126 +16,148 @@ import pyarrow.compute as pc
 
 from clicktide.logs import times
 from clicktide.logs.settings import InputSettings
-from clicktide_core.arrays.kernels import Floats, Ints
+from clicktide_core.arrays.kernels import Bools, Bytes, Floats, Ints
 from clicktide_core.arrays.keys import hash_spans
 from clicktide_core.arrays.names import Names
 
-NOTHING = ("NULL", "null", "Null", "\\N", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "<NA>", "NaT")
-"""What databases, spreadsheets and pandas write in an empty cell of a text file."""
+Column = Any  # an Arrow array
+
+NULLS = ("NULL", "\\N")
+"""What databases write in an empty cell of a text file, and nobody means as text."""
+NOTHING = (*NULLS, "null", "Null", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "<NA>", "NaT")
+"""With what spreadsheets and pandas write."""
 NO_NUMBER = (*NOTHING, "NA", "-")  # as a feature, NA may be a place
 
-_ENTRY = r""""[^"]*"|'[^']*'|[^,|;\s\[\]][^,|;\[\]]*"""
-_ISO = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(?:\.\d{1,9})?(?:Z|\+00(?::00)?| UTC)?$"
 _SPACES = r" '’\x{a0}\x{202f}"  # noqa: RUF001
 
 
-def is_list(column: pl.Series) -> bool:
-    return isinstance(column.dtype, pl.List | pl.Array)
+def is_text(column: Column) -> bool:
+    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
-def texts(column: pl.Series) -> pl.Series:
-    """Trimmed text, and null where there is none."""
+def is_numeric(column: Column) -> bool:
+    kind = column.type
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
+
+
+def present(column: Column) -> Bools:
+    return np.array(column.is_valid(), bool)
+
+
+def matches(text: Column, pattern: str) -> Bools:
+    """Where a regular expression is found. Null is no match."""
+    return np.array(pc.match_substring_regex(text, pattern).fill_null(False), bool)
+
+
+def among(text: Column, words: tuple[str, ...]) -> Bools:
+    if not holds_any(text, bytes({word.encode()[0] for word in words if word})):
+        return np.zeros(len(text), bool)
+    return np.array(pc.is_in(text, _word_set(words)), bool)
+
+
+@cache
+def _word_set(words: tuple[str, ...]) -> Column:
+    return pa.array(words, pa.string())
+
+
+def holds_any(text: Column, letters: bytes) -> bool:
+    """Whether any cell has one of the letters, which is much quicker to tell than a match."""
+    found = _spans(text)[0].tobytes()
+    return any(letter in found for letter in letters)
+
+
+def emptied(column: Column, chosen: Bools) -> Column:
+    return pc.if_else(chosen, pa.scalar(None, column.type), column) if chosen.any() else column
+
+
+def texts(column: Column, nothing: tuple[str, ...] = ()) -> Column:
+    """Trimmed text, and null where there is none or a word that stands for `nothing`."""
+    if pa.types.is_integer(column.type):
+        return _as_text(pl.Series(column))
+    text = _trimmed(column if is_text(column) else _as_text(pl.Series(column)))
+    return emptied(text, (np.asarray(pc.binary_length(text)) == 0) | among(text, nothing))
+
+
+def _as_text(column: pl.Series) -> Column:
     if column.dtype.is_float():  # as pandas holds whole numbers with gaps
-        column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if column.dtype.is_integer():
-        return column.cast(pl.String)
-    return column.cast(pl.String).str.strip_chars().replace("", None)
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").to_arrow()
+    if column.dtype.is_decimal():
+        return column.cast(pl.String).str.replace(r"\.0*$", "").to_arrow()
+    try:
+        return column.cast(pl.String).to_arrow()
+    except pl.exceptions.ComputeError:
+        return pa.array([_spelled_bytes(cell) if cell else None for cell in column], pa.string())
 
 
-def filled(column: pl.Series, nothing: Sequence[str] = NOTHING) -> pl.Series:
-    """`texts`, and null for the words that stand for nothing."""
-    text = texts(column)
-    empty = text.is_in(nothing)
-    return text.set(empty.fill_null(False), None) if empty.any() else text
+def _spelled_bytes(cell: bytes) -> str:
+    return str(uuid.UUID(bytes=cell)) if len(cell) == 16 else cell.hex()
 
 
-def ids(column: pl.Series) -> pl.Series:
-    """`texts`. A column of only 7.0, 12.0 and so on has whole numbers that pandas wrote."""
-    text = texts(column)
-    if text.str.ends_with(".0").all() and text.str.contains(r"^(0|[1-9]\d*)\.0$").all():
-        return text.str.strip_suffix(".0")
+def _trimmed(text: Column) -> Column:
+    letters = _spans(text)[0]
+    spaceless = letters.min(initial=33) > 32 and letters.max(initial=0) < 128
+    return text if spaceless else pc.utf8_trim_whitespace(text)
+
+
+def ids(text: Column) -> Column:
+    """Of `texts`. A column of only 7.0, 12.0 and so on has whole numbers that pandas wrote."""
+    if pc.all(pc.ends_with(text, ".0")).as_py():
+        whole = matches(text, r"^(0|-?[1-9]\d*)\.0$")
+        if np.count_nonzero(whole) + text.null_count == len(text):
+            return pc.utf8_slice_codeunits(text, 0, -2)
     return text
 
 
-def entries(column: pl.Series) -> tuple[Ints, pl.Series]:
-    """The entries of a column of lists, each with its row.
-
-    As text, a list is JSON, or is parted by commas, bars or semicolons, or else by spaces.
-    """
-    spelled = not is_list(column)
-    if spelled:
-        text = pl.lit(texts(column).str.replace(r"^[{(](.*)[})]$", "$1"))  # as SQL and tuples do
-        parted = pl.when(text.str.contains("""[,|;"']""")).then(text.str.extract_all(_ENTRY))
-        column = pl.select(parted.otherwise(text.str.extract_all(r"[^\s\[\]]+"))).to_series()
-    rows, flat = flattened(column.to_arrow())
-    return rows, pl.Series(flat).str.strip_chars("\"' ") if spelled else pl.Series(flat)
-
-
-def flattened(lists: Any) -> tuple[Ints, Any]:
-    sizes = lists.value_lengths().fill_null(0).to_numpy()
-    return np.repeat(np.arange(len(lists)), sizes), lists.flatten()
-
-
-def numbers(column: pl.Series, decimal: str = ".") -> Floats:
+def numbers(column: Column, decimal: str = ".") -> Floats:
     """NaN where there is no number. Text may have marks between its thousands."""
-    if not column.dtype.is_numeric():
-        column, other = texts(column), "," if decimal == "." else "."
-        if column.str.contains(f"[,{other}{_SPACES}]").any():
-            marks = f"[{other}{_SPACES}]"
-            grouped = rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{decimal}]\d*)?$"
-            text = pl.lit(column)
-            column = pl.select(
-                pl.when(text.str.contains(grouped))
-                .then(text.str.replace_all(marks, ""))
-                .when(~text.str.contains(other, literal=True))
-                .then(text)
-                .str.replace(",", ".", literal=True)
-            ).to_series()
-    return column.cast(pl.Float64, strict=False).to_numpy(writable=True)
-
-
-def stamps(column: pl.Series, settings: InputSettings) -> Floats:
-    """Epoch milliseconds, `times.AMBIGUOUS`, or NaN where there is no time."""
-    if isinstance(column.dtype, pl.Datetime | pl.Date):
-        return numbers(column.dt.epoch("ms"))
-    patterned = "%" in (settings.time_format or "")
-    if column.dtype.is_numeric() and not patterned:
-        return times.from_numbers(numbers(column), settings)
-    column = texts(column)
-    found = np.full(len(column), np.nan)
-    if not patterned:
-        # The usual spellings are read in bulk; `from_texts` reads them the same, and all others.
-        whole = column.cast(pl.Int64, strict=False)
-        found = times.from_numbers(numbers(whole), settings)
-        found[column.str.len_bytes().is_in([8, 14]).fill_null(False).to_numpy()] = np.nan
-        if whole.has_nulls():
-            usual = column.str.extract(_ISO, 0).str.replace(r"(Z|\+00(:00)?| UTC)$", "")
-            moments = usual.str.replace(" ", "T", literal=True).str.to_datetime(
-                "%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False
-            )
-            found = np.where(np.isnan(found), stamps(moments, settings), found)
-    rest = np.flatnonzero(np.isnan(found) & column.is_not_null().to_numpy())
-    found[rest] = times.from_texts(column.gather(rest).to_list(), settings)
+    if is_numeric(column):
+        return pl.Series(column).cast(pl.Float64).to_numpy(writable=True)
+    text = texts(column)
+    found = _plain_numbers(text, decimal)
+    if len(rest := np.flatnonzero(np.isnan(found) & present(text))):
+        marks = f"[{',' if decimal == '.' else '.'}{_SPACES}]"
+        grouped = rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{decimal}]\d*)?$"
+        if len(rest := rest[matches(text.take(rest), grouped)]):
+            joined = pc.replace_substring_regex(text.take(rest), marks, "")
+            found[rest] = _plain_numbers(joined, decimal)
     return found
 
 
-def distinct(array: Any) -> tuple[Ints, Any]:
+def _plain_numbers(text: Column, decimal: str) -> Floats:
+    if decimal == ".":
+        with suppress(pa.ArrowInvalid):
+            return np.array(text.cast(pa.float64()), float)
+    mark = f"[{decimal}]"
+    number = rf"(?i)^[-+]?((\d+{mark}?\d*|{mark}\d+)(e[-+]?\d+)?|inf|infinity)$"
+    text = pc.replace_substring(emptied(text, ~matches(text, number)), ",", ".")
+    return np.array(text.cast(pa.float64()), float)
+
+
+def stamps(column: Column, settings: InputSettings) -> Floats:
+    """Epoch milliseconds, `times.AMBIGUOUS`, or NaN where there is no time."""
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        return numbers(pl.Series(column).dt.epoch("ms").to_arrow())
+    if is_numeric(column) and not settings.time_pattern:
+        return times.from_numbers(numbers(column), settings)
+    text, offsets = _spans(texts(column))
+    return times.from_spans(text.copy(), offsets[:-1], offsets[1:], settings)
+
+
+def distinct(column: Column) -> tuple[Ints, Column]:
     """Each cell's place among some values, so that a repeated text is worked on only once."""
-    if pa.types.is_string_view(array.type):
-        array = array.cast(pa.large_string())
-    if is_text(array):
-        array = array.dictionary_encode()
-    if not pa.types.is_dictionary(array.type):
-        return np.arange(len(array)), array
-    values, places = array.dictionary, array.indices
+    if pa.types.is_string_view(column.type):
+        column = column.cast(pa.large_string())
+    if is_text(column):
+        column = column.dictionary_encode()
+    if not pa.types.is_dictionary(column.type):
+        return np.arange(len(column)), column
+    values, places = column.dictionary, column.indices
     if places.null_count:
         places = places.cast(pa.int64()).fill_null(len(values))
         values = pa.concat_arrays([values, pa.nulls(1, values.type)])
     return places.to_numpy().astype(np.int64), values
-
-
-def is_text(array: Any) -> bool:
-    return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
 
 
 class Namer:
@@ -138,37 +166,38 @@ class Namer:
     def __init__(self) -> None:
         self.parts: list[Names] = []
 
-    def keys(self, column: Any, named: bool = True) -> Ints:
-        """Of a polars series or an Arrow array."""
-        if isinstance(column, pl.Series):
-            column = (column if column.dtype == pl.String else texts(column)).to_arrow()
+    def keys(self, column: Column, named: bool = True) -> Ints:
+        if named and pa.types.is_integer(column.type):
+            column = column.dictionary_encode()  # so that each is spelled once
         if pa.types.is_dictionary(column.type):
             places, values = distinct(column)
-            return self.keys(values, named).take(places)
-        if not is_text(column):
-            return self.keys(pl.Series(column), named)
-        text, offsets = _spans(column)
-        if text.min(initial=33) <= 32 or text.max(initial=0) > 127:
-            text, offsets = _spans(pc.utf8_trim_whitespace(column))
+            return self._keys(values, named).take(places)
+        return self._keys(column, named)
+
+    def _keys(self, column: Column, named: bool) -> Ints:
+        text, offsets = _spans(_trimmed(column) if is_text(column) else texts(column))
         if not named:
-            return hash_spans(text, offsets[:-1], offsets[1:])
-        keys, names = Names.from_spans(text, offsets[:-1], offsets[1:])
+            return hash_spans(text.copy(), offsets[:-1], offsets[1:])
+        keys, names = Names.from_spans(text.copy(), offsets[:-1], offsets[1:])
         self.parts.append(names)
         return keys
 
-    def call(self, keys: Ints, column: pl.Series) -> None:
+    def call(self, keys: Ints, names: Column) -> None:
         """Name keys that were made some other way."""
-        text, offsets = _spans(column.to_arrow())
-        self.parts.append(Names(keys.copy(), offsets, text))
+        text, offsets = _spans(names)
+        self.parts.append(Names(keys.copy(), offsets, text.copy()))
 
     @property
     def names(self) -> Names:
         return Names.concat(self.parts)
 
 
-def _spans(array: Any) -> tuple[Any, Ints]:
-    _, offsets, text = (array := array.fill_null("") if array.null_count else array).buffers()
-    width = np.int32 if pa.types.is_string(array.type) else np.int64
-    ends = np.frombuffer(offsets, width)[array.offset : array.offset + len(array) + 1]
-    used = np.frombuffer(text or b"", np.uint8)[ends[0] : ends[-1]]
-    return used.copy(), np.subtract(ends, ends[0], dtype=np.int64)
+def _spans(text: Column) -> tuple[Bytes, Ints]:
+    """The letters are read-only. Kernels take a copy, so that they compile only once."""
+    _, offsets, letters = (text := text.fill_null("") if text.null_count else text).buffers()
+    if not len(text):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
+    width = np.int32 if pa.types.is_string(text.type) else np.int64
+    ends = np.frombuffer(offsets, width)[text.offset : text.offset + len(text) + 1]
+    used = np.frombuffer(letters or b"", np.uint8)[ends[0] : ends[-1]]
+    return used, np.subtract(ends, ends[0], dtype=np.int64)

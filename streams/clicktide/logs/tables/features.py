@@ -1,15 +1,15 @@
 """A table's feature columns as the entries of its rows."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
 from clicktide.logs.files.sources import Source
 from clicktide.logs.settings import InputSettings
-from clicktide.logs.tables import cells
+from clicktide.logs.tables import cells, lists
+from clicktide.logs.tables.cells import Column
 from clicktide.logs.tables.survey import Survey
 from clicktide.logs.words import plain
 from clicktide_core.arrays.growable import raw
@@ -19,7 +19,7 @@ from clicktide_core.events import CATEGORY, CONTEXT, EMPTY, FEATURE, NUMBER, OWN
 
 NEVER_AMOUNTS = ("gender", "geo")
 TILE_ROWS = 2_048
-_LIST = r"^\s*\[.*\]\s*$|\|"
+_MAY_BE_NUMBER = r"^[-+]?[.,]?\d|^(NA|-|-?inf)$"
 _BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 
 
@@ -52,14 +52,11 @@ class FeatureReader:
         every_row = np.arange(len(batch))
         fields = namer.keys(pa.array(list(features)))
         for field, (name, column) in zip(fields, features.items(), strict=True):
-            rows, array = every_row, batch[column]
-            if pa.types.is_nested(array.type):
-                rows, array = cells.flattened(array)
-            choices, values = cells.distinct(array)
-            may_be_lists = spelled_lists and self._source.is_text
-            if may_be_lists and (spelled := pl.Series(values)).str.contains(_LIST).any():
-                rows, flat = _entries(spelled.gather(choices))
-                choices, values = cells.distinct(flat.to_arrow())
+            rows, cell_values = every_row, batch[column]
+            may_be_spelled = spelled_lists and self._source.is_text
+            if lists.is_list(cell_values) or may_be_spelled:
+                rows, cell_values = lists.marked_entries(cell_values) or (rows, cell_values)
+            choices, values = cells.distinct(cell_values)
             listed = rows is not every_row
             kinds = np.zeros(len(values), FEATURE)
             kinds["field"], kinds["scope"] = field, scope
@@ -67,40 +64,43 @@ class FeatureReader:
             yield Entries(rows, choices, kinds)
 
     def _values(
-        self, name: str, column: str, array: Any, listed: bool, scope: int, namer: cells.Namer
+        self, name: str, column: str, values: Column, listed: bool, scope: int, namer: cells.Namer
     ) -> tuple[Ints, Bytes]:
-        codes = self._codes.get(plain(column)) or self._codes.get(name)
+        """The value and the form of each."""
+        codes = self._codes.get(plain(column)) or self._codes.get(name) or {}
         coded = (listed and scope == OWN) or bool({name, plain(column)} & self._categories)
         untyped = self._source.is_text
-        if cells.is_text(array) and not (untyped or codes or name == "age"):
-            keys = namer.keys(array)
-            return keys, np.where(keys != NONE, CATEGORY, EMPTY)
-        values = pl.Series(array)
-        if values.dtype.is_numeric() and not coded and not codes:
+        if cells.is_numeric(values) and not coded and not codes:
             amounts = cells.numbers(values)
             return amounts.view(np.int64), np.where(np.isfinite(amounts), NUMBER, EMPTY)
-
-        text = cells.ids(cells.filled(values)) if untyped else cells.texts(values)
-        text = text.replace((_BOOLEANS if untyped else {}) | (codes or {}))
-        amount = (listed or self._survey.is_amount(column)) if untyped else bool(codes)
-        amount |= name == "age"
-        if coded or not amount:
-            keys = namer.keys(text)
+        if untyped:
+            values = _recoded(cells.ids(cells.texts(values, cells.NOTHING)), _BOOLEANS | codes)
+            # Asking the survey makes it read the whole log.
+            amount = not coded and bool(cells.matches(values, _MAY_BE_NUMBER).any())
+            amount = amount and (listed or name == "age" or self._survey.is_amount(column))
+        else:
+            values = _recoded(cells.texts(values), codes) if codes else values
+            amount = not coded and (name == "age" or bool(codes))
+        if not amount:
+            keys = namer.keys(values)
             return keys, np.where(keys != NONE, CATEGORY, EMPTY)
+
+        marked = untyped and cells.holds_any(values, b".,")
         amounts = cells.numbers(
-            text, self._survey.decimal(self._source, column) if untyped else "."
+            values, self._survey.decimal(self._source, column) if marked else "."
         )
+        keys, forms = amounts.view(np.int64), np.where(np.isfinite(amounts), NUMBER, EMPTY)
         # Among amounts, a word such as "unknown" or "18-24" is a category.
-        words = cells.filled(text.set(pl.Series(~np.isnan(amounts)), None), cells.NO_NUMBER)
-        keys, finite = namer.keys(words), np.isfinite(amounts)
-        forms = np.where(finite, NUMBER, np.where(keys != NONE, CATEGORY, EMPTY))
-        return np.where(finite, amounts.view(np.int64), keys), forms
+        if len(words := np.flatnonzero(np.isnan(amounts))):
+            keys[words] = namer.keys(cells.texts(values.take(words), cells.NO_NUMBER))
+            forms[words] = np.where(keys[words] != NONE, CATEGORY, EMPTY)
+        return keys, forms
 
 
-def _entries(column: pl.Series) -> tuple[Ints, pl.Series]:
-    text = pl.lit(column)  # a plain cell is one entry, even with spaces in it
-    marked = pl.when(text.str.contains(_LIST)).then(text)
-    return cells.entries(pl.select(marked.otherwise('"' + text + '"')).to_series())
+def _recoded(text: Column, codes: dict[str, str]) -> Column:
+    if not cells.among(text, tuple(codes)).any():
+        return text
+    return pa.array([codes.get(word, word) for word in text.to_pylist()], pa.string())
 
 
 def assemble(columns: Sequence[Entries], n_rows: int) -> tuple[Ints, Records]:

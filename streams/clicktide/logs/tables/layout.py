@@ -31,12 +31,15 @@ VIEW_ROLES = (
     *("ts", "date", "id", "user", "item", "items", "clicked", "click_ts", "page", "position"),
     *("query", "bucket", "propensity", "pool", "title", "features", "context"),
 )
+LIST_ROLES = ("items", "pool", "clicked", "click_ts")
+OBJECT_ROLES = ("features", "context")
 DEMOGRAPHICS = ("age", "gender", "geo")
 _KNOWN = {
     squashed(name)
     for role in (*VIEW_ROLES, "view", "type")
     for name in (role, *OTHER_NAMES.get(role, ()))
 }
+_PREFIX = re.compile(r"^((?i:user|item|context))(?:\.|(?=[A-Z][a-z]))")  # userAge, user.age
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,12 @@ def header_test(settings: InputSettings, *more: str) -> Callable[[str], bool]:
     return lambda cell: len(cell) < 200 and squashed(cell) in names
 
 
+def side_header_test(role: str, settings: InputSettings) -> Callable[[str], bool]:
+    """Of a table of users or items, whose cells may well be words like `page` or `time`."""
+    names = {*map(squashed, (role, *OTHER_NAMES[role], "id", settings.columns.get(role, role)))}
+    return lambda cell: len(cell) < 200 and squashed(cell) in names
+
+
 def find(role: str, columns: Sequence[str], *more: str | None) -> str | None:
     """The column with the first of the names `more`, or else with a usual name for `role`."""
     return named(columns, *more, role, *OTHER_NAMES.get(role, ()))
@@ -93,7 +102,7 @@ def named(columns: Sequence[str], *names: str | None) -> str | None:
 
 
 def log_layout(source: str, schema: pa.Schema, settings: InputSettings) -> Layout:
-    columns = schema.names
+    columns, types = schema.names, {field.name: field.type for field in schema}
     mapped = {r: found for r, name in settings.columns.items() if (found := named(columns, name))}
     kind = type_for(source, settings.types)
     if kind in ("user", "item"):
@@ -107,6 +116,8 @@ def log_layout(source: str, schema: pa.Schema, settings: InputSettings) -> Layou
     unguessed = {"item", "items"} if {"item", "items"} & mapped.keys() else set()
     roles = {r: found for r in VIEW_ROLES if r not in unguessed and (found := find(r, free))}
     roles |= {role: column for role, column in mapped.items() if role in VIEW_ROLES}
+    if "items" not in roles and pa.types.is_nested(types.get(roles.get("item"), pa.null())):
+        roles["items"] = roles.pop("item")
     _settle_date(roles)
     # Ad logs give every row of a page one impression id, so alone it cannot be a row's id.
     shared_id = mapped.get("view") or find("view", free)
@@ -128,7 +139,7 @@ def log_layout(source: str, schema: pa.Schema, settings: InputSettings) -> Layou
     if typed:
         clicks = _click_layout(source, columns, mapped)
         layout = replace(layout, roles=roles | {"type": typed}, clicks=clicks)
-    return _checked(source, columns, layout)
+    return layout
 
 
 def _holds_clicks(source: str, columns: Sequence[str]) -> bool:
@@ -163,9 +174,12 @@ def _click_layout(source: str, columns: Sequence[str], mapped: dict[str, str]) -
     roles = {role: column for role, column in found.items() if column}
     _settle_date(roles)
     _require(source, columns, roles, "ts", "item")
-    if not roles.keys() & {"user", "page"}:
-        _require(source, columns, roles, "view")
-    return _checked(source, columns, Layout("click", roles))
+    if not roles.keys() & {"user", "page", "view"}:
+        raise UserError(
+            f"{source} has neither views nor clicks: views need --column clicked=NAME, and clicks"
+            f" --column view=NAME or user=NAME ({listing(columns)})"
+        )
+    return Layout("click", roles)
 
 
 def _settle_date(roles: dict[str, str]) -> None:
@@ -177,13 +191,10 @@ def _settle_date(roles: dict[str, str]) -> None:
 def _require(source: str, columns: Sequence[str], roles: dict[str, str], *needed: str) -> None:
     for role in needed:
         if role not in roles:
-            raise missing_column(source, columns, role)
-
-
-def missing_column(source: str, columns: Sequence[str], role: str) -> UserError:
-    return UserError(
-        f"{source} has no {role} column; name it with --column {role}=NAME ({listing(columns)})"
-    )
+            raise UserError(
+                f"{source} has no {role} column; name it with --column {role}=NAME"
+                f" ({listing(columns)})"
+            )
 
 
 def side_layout(source: str, schema: pa.Schema, role: str, settings: InputSettings) -> Layout:
@@ -197,7 +208,7 @@ def side_layout(source: str, schema: pa.Schema, role: str, settings: InputSettin
     rest = [c for c in _feature_like(schema) if c.strip() and c not in roles.values()]
     features = _features(f"{role}_", (), columns, rest)
     user, item = (features, {}) if role == "user" else ({}, features)
-    return _checked(source, columns, Layout(role, roles, user, item))
+    return Layout(role, roles, user, item)
 
 
 def _feature_like(schema: pa.Schema) -> list[str]:
@@ -225,19 +236,30 @@ def _features(
     features: dict[str, str] = {}
     chosen, unclaimed = set(map(plain, listed)), set(free)
     for column in columns:
-        name = plain(column)
-        if name in chosen or (column in unclaimed and (name in known or name.startswith(prefix))):
+        name = plain(_PREFIX.sub(r"\1_", column))
+        is_usual = column in unclaimed and (name in known or name.startswith(prefix))
+        if is_usual or plain(column) in chosen:
             name = name.removeprefix(prefix)
             features[name if name and name not in features else column] = column
     return features
 
 
-def _checked(source: str, columns: Sequence[str], layout: Layout) -> Layout:
-    counts = Counter(columns)
+def check(source: str, schema: pa.Schema, layout: Layout) -> None:
+    """Each column that is used must be the only one of its name, and of a type that fits."""
+    counts = Counter(schema.names)
     for column in layout.used:
         if counts[column] > 1:
             raise UserError(f"{source} has {counts[column]} columns named {column!r}")
-    return layout
+    for role, column in (*layout.roles.items(), *(layout.clicks or layout).roles.items()):
+        kind = entry = schema.field(column).type
+        if role in LIST_ROLES and pa.types.is_nested(kind):
+            entry = getattr(kind, "value_type", kind)
+        is_object = pa.types.is_struct(kind) or pa.types.is_map(kind)
+        if pa.types.is_nested(entry) and not (role in OBJECT_ROLES and is_object):
+            raise UserError(
+                f"{source}: {column!r} is a {str(kind)[:60]}, which cannot be the {role} column;"
+                f" flatten it, or name another with --column {role}=NAME"
+            )
 
 
 def listing(columns: Sequence[str]) -> str:

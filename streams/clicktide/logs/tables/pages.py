@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from clicktide.logs.faults import LINE_BITS, Decoded, Fault
+from clicktide.logs.faults import Decoded, Fault
 from clicktide.logs.order.spill import Spill, size_of, standalone
 from clicktide.logs.settings import MAX_FEATURES, MAX_PAGE
 from clicktide.logs.tables.clicks import CLICK_DELAY, CLICK_GAP
@@ -28,7 +28,7 @@ _GUESSED = "rank"  # 1 where the table gave a view no position, or a click no ti
 
 HELD_BYTES = 64 << 20
 PARTS = 128
-FILES_APART = 3_600_000  # beyond this, two files have merely used one value for different pages
+APART = 3_600_000  # after such a gap in time, a value is being used again for another page
 TOO_LONG = f"has over {MAX_PAGE:,} rows, or {MAX_FEATURES:,} feature values"
 
 
@@ -104,20 +104,22 @@ def _merge(events: Events) -> Decoded:
 
 
 def _page_numbers(rows: Records) -> Ints:
-    """From 0, by first row. One value is several pages if its users differ, or its files' times."""
+    """From 0, by first row. One value is several pages if their users, queries or times differ."""
     pages = Table().intern(rows[PAGE_KEY])
-    users, files = rows["user"].copy(), rows["origin"] >> LINE_BITS
-    some_user, some_file = np.zeros((2, len(rows)), np.int64)
-    some_user[pages[users != NONE]], some_file[pages] = users[users != NONE], files
-    if (files != some_file[pages]).any():
-        frame = pl.DataFrame({"page": pages, "file": files, "ts": rows["ts"].copy()})
-        frame = frame.with_row_index().with_columns(pl.col("ts").min().over("page", "file"))
-        new = (pl.col("page").diff() != 0) | (pl.col("ts").diff() > FILES_APART)
-        frame = frame.sort("page", "ts").with_columns(page=new.fill_null(True).cum_sum())
-        parted = frame.sort("index")["page"].cast(pl.Int64).to_numpy(writable=True)
-    else:
-        parted = pages + 1
-    return Table().intern(mix_all(parted, np.where(users == NONE, some_user[pages], users)))
+    for name in ("user", "query"):
+        values, some = rows[name].copy(), np.zeros(len(rows), np.int64)
+        some[pages[values != NONE]] = values[values != NONE]
+        values = np.where(values == NONE, some[pages], values)
+        if (values != some[pages]).any():
+            pages = Table().intern(mix_all(pages + 1, values))
+    stamps, some = rows["ts"].copy(), np.zeros(len(rows), np.int64)
+    some[pages] = stamps
+    if (np.abs(stamps - some[pages]) > APART // 2).any():
+        order = np.lexsort((stamps, pages))
+        new = (np.diff(pages[order]) != 0) | (np.diff(stamps[order]) > APART)
+        pages[order] = np.append(True, new).cumsum()
+        pages = Table().intern(pages)
+    return pages
 
 
 def _firsts(*columns: Ints) -> Ints:
@@ -146,7 +148,9 @@ def _pages(views: Events, page_of: Ints) -> tuple[Events, Ints]:
 
     merged = views[shown[starts]].rows
     merged["ts"] = np.minimum.reduceat(rows["ts"][shown], starts)
-    merged["user"][page_of[rows["user"] != NONE]] = rows["user"][rows["user"] != NONE]
+    for name in ("user", "query"):  # which some rows may leave out
+        given = rows[name] != NONE
+        merged[name][page_of[given]] = rows[name][given]
     merged["links_at"], merged["n_links"] = starts, sizes
     merged["flags"] |= LISTED
     links = np.zeros(len(shown), LINK)
@@ -163,26 +167,17 @@ def _with_context(shown: Events, page: Ints, starts: Ints, sizes: Ints) -> tuple
     features = shown.features
     features["scope"] = np.minimum(features["scope"], CONTEXT)  # a list of one is that row's too
     owner = np.repeat(np.arange(len(shown)), shown.rows["n_features"])
-    entries = pl.DataFrame(
-        {
-            "page": page[owner],
-            "rank": owner - starts[page[owner]],
-            "size": sizes[page[owner]],
-            **{name: features[name].copy() for name in ("field", "value", "scope")},
-        }
-    ).with_row_index("entry")
-    agreed = pl.len().over("page", "field", "value", "scope") >= pl.col("size")
-    scope = pl.when((pl.col("scope") == OWN) | agreed).then("scope").otherwise("rank")
-    entries = (
-        entries.with_columns(scope=scope)
-        .filter((pl.col("scope") > CONTEXT) | (pl.col("rank") == 0))
-        .sort("page", pl.col("scope") != OWN, "field", "entry")
-    )
-    chosen = entries["entry"].cast(pl.Int64).to_numpy(writable=True)
-    features["scope"][chosen] = entries["scope"].to_numpy()
-    return assemble(
-        [Entries(entries["page"].to_numpy(writable=True), chosen, features)], len(sizes)
-    )
+    pages, scopes, fields = page[owner], features["scope"], features["field"].copy()
+    ranks = owner - starts[pages]
+    context = np.flatnonzero(scopes == CONTEXT)
+    alike = _firsts(pages[context], fields[context], features["value"][context])
+    varying = context[np.bincount(alike)[alike] < sizes[pages[context]]]
+    scopes[varying] = ranks[varying]
+    # The top row's own features, and then the context with each field's entries together.
+    own = np.flatnonzero((scopes == OWN) & (ranks == 0))
+    context = context[(scopes[context] > CONTEXT) | (ranks[context] == 0)]
+    context = context[np.argsort(_firsts(pages[context], fields[context]), kind="stable")]
+    return assemble([Entries(pages[each], each, features) for each in (own, context)], len(sizes))
 
 
 def _clicks(clicks: Records, views: Records, page_of: Ints, pages: Records) -> Records:

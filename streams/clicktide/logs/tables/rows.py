@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -19,7 +20,7 @@ from clicktide.logs.settings import (
     MAX_POSITION,
     InputSettings,
 )
-from clicktide.logs.tables import cells, pages
+from clicktide.logs.tables import cells, lists, pages
 from clicktide.logs.tables.clicks import CLICK_DELAY, CLICK_GAP, Clicks, clicks_in
 from clicktide.logs.tables.columns import Columns, Reading
 from clicktide.logs.tables.features import Entries, FeatureReader, assemble, by_rank, entries_of
@@ -64,7 +65,7 @@ def _by_type(
     reading: Reading, views: Layout, clicks: Layout, batch: pa.RecordBatch, origins: Ints
 ) -> Decoded:
     column = views.roles["type"]
-    said = cells.texts(pl.Series(batch[column])).fill_null("")
+    said = pl.Series(cells.texts(batch[column])).fill_null("")
     kinds = said.replace({word: words.type_of(word, reading.settings) for word in said.unique()})
     parts = [
         read_rows(reading, layout, batch.filter(chosen), origins[chosen])
@@ -78,6 +79,20 @@ def _by_type(
     faults = sorted(faults + parts[0].faults + parts[1].faults)
     events = Events.concat([part.events for part in parts])
     return Decoded(events, faults, int((kinds == IGNORE).sum()))
+
+
+def _as_json(column: cells.Column, role: str) -> pl.Series:
+    """Objects as JSON. A plain word in a column named `context` is a category of that name."""
+    if pa.types.is_struct(column.type):
+        return pl.Series(column).struct.json_encode().fill_null("null")
+    if pa.types.is_map(column.type):
+        values = [dict(pairs or ()) for pairs in column.to_pylist()]
+    else:
+        text = cells.texts(column)
+        if role != "context" or cells.matches(text, "^{").any():
+            return pl.Series(text).fill_null("null")
+        values = [word and {role: word} for word in text.to_pylist()]
+    return pl.Series([msgspec.json.encode(value).decode() for value in values])
 
 
 class _Rows(Columns):
@@ -182,7 +197,7 @@ class _Rows(Columns):
             ids[missing] = mix_all(label, self.origins[missing] % (1 << LINE_BITS))
             rows["flags"][missing] = MADE_UP_ID
             if self.reading.id_names:
-                self.namer.call(ids[missing], self._id_texts(missing))
+                self.namer.call(ids[missing], self._id_texts(missing).to_arrow())
         rows["id"] = ids
 
     def _id_texts(self, rows: Ints) -> pl.Series:
@@ -190,7 +205,7 @@ class _Rows(Columns):
         made_up = f"{self.reading.label}:" + lines
         if "id" not in self.roles:
             return made_up
-        given = self.ids("id").gather(rows)
+        given = pl.Series(cells.texts(self.ids("id").take(rows)))
         return given.zip_with(given.is_not_null(), made_up)
 
     def _shown(self, rows: Records) -> tuple[Ints, Ints]:
@@ -207,9 +222,11 @@ class _Rows(Columns):
         return counts + fill, shown
 
     def _id_lists(self, role: str, limit: int) -> tuple[Ints, Ints]:
-        array = self.batch[self.roles[role]]
-        nested = pa.types.is_nested(array.type)
-        owners, flat = cells.flattened(array) if nested else cells.entries(self.column(role))
+        column = self.column(role)
+        owners, flat = lists.entries(column)
+        flat = flat if lists.is_list(column) else cells.ids(flat)
+        if role == "items":
+            self.spaced[owners[lists.spaced(flat)]] = True
         keys, counts = self.namer.keys(flat), np.bincount(owners, minlength=self.size)
         self.reject(owners[keys == NONE], role, "holds an empty id")
         self.reject(counts > limit, role, f"has over {limit:,} entries")
@@ -233,7 +250,7 @@ class _Rows(Columns):
         clicks["id"] = ids = mix_all(own["id"].copy(), nth)
         if self.reading.id_names:
             suffixes = "#" + pl.Series(nth + 1).cast(pl.String)
-            self.namer.call(ids, self._id_texts(owners) + suffixes)
+            self.namer.call(ids, (self._id_texts(owners) + suffixes).to_arrow())
         return clicks
 
     def _mark_pages(self, views: Records) -> None:
@@ -267,10 +284,7 @@ class _Rows(Columns):
         """A column of objects means what it would in a JSON event, so the decoder reads it."""
         if role not in self.roles:
             return []
-        column = self.column(role)
-        if isinstance(column.dtype, pl.Struct):
-            column = column.struct.json_encode()
-        frame = pl.DataFrame({"value": cells.texts(column).fill_null("null"), "shown": shown})
+        frame = pl.DataFrame({"value": _as_json(self.column(role), role), "shown": shown})
         record = pl.concat_str(
             pl.lit(f'{{"{role}":'),
             "value",
