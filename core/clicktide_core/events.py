@@ -8,7 +8,7 @@ the models need no memory of views:
 
 - A VIEW's links have `mark` 1 where the item opens a triplet. A view with a query opens none.
 - A CLICK is a copy of the view that it joined, lists and all, with the click's `item`, its `rank`,
-  `delay` and FIRST_ flags. Its `ts` is the later of the two times. Orphans are not passed on.
+  `delay` and flags. Its `ts` is the later of the two times. Orphans are not passed on.
 - A PAGE is a copy of a view that has a query or several items, made `delay` after it. Its links'
   `mark` is 1, 2, ... in the order of first clicks, and 0 where there was none. If more clicks
   follow, the page comes again twice: as it was with its `weight` negated, then as it is.
@@ -22,7 +22,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from clicktide_core.arrays.growable import Growable, raw
-from clicktide_core.arrays.kernels import Array, Bools, Ints, Records, kernel, loop
+from clicktide_core.arrays.kernels import Array, Bools, Ints, Records, inlined, kernel, loop
+from clicktide_core.arrays.keys import NONE
 from clicktide_core.arrays.names import Names
 from clicktide_core.arrays.state import State
 
@@ -33,6 +34,7 @@ USER, ITEM, VIEW, CLICK, PAGE = range(5)
 LISTED = 1  # a view that came as `items`: a page, even of one item
 RETIRED = 1  # an item event with "active": false
 REVIVED = 2  # an item event that says "active": true outright
+ON_REPEAT = 2  # a click on a view that came after the one that opened its triplet
 MADE_UP_ID = 4  # the reader made the id, so it cannot be a redelivery
 LATE = 8  # too far behind its source's clock
 COPY = 16  # a click that another shard counts
@@ -81,6 +83,8 @@ CONTEXT = -1  # of the whole view
 FEATURE = np.dtype([("field", "i8"), ("value", "i8"), ("scope", "i2"), ("form", "u1")])
 """The entries of one field are next to each other, and a row's OWN entries come first."""
 
+_RECENT_KEYS = 4096
+
 
 def blank_rows(count: int) -> Records:
     rows = np.zeros(count, ROW)
@@ -117,7 +121,7 @@ class Events:
         return self if in_order else self[np.argsort(order, kind="stable")]
 
     def keys(self, *, users: bool = True, ids: bool = True) -> Ints:
-        """The keys that the rows refer to, with repeats."""
+        """The keys that the rows refer to, with some repeats."""
         return _keys(self.rows, self.links, self.pool, self.features, users, ids)
 
     def compact(self) -> "Events":
@@ -226,31 +230,33 @@ def _keys(
     rows: Records, links: Records, pool: Ints, features: Records, users: bool, ids: bool
 ) -> Ints:
     n_rows, n_links, n_pool, n_features = _sizes(rows)
-    keys = np.empty(6 * n_rows + n_links + n_pool + 2 * n_features, np.int64)
-    n = 0
+    keys = np.empty(6 * n_rows + n_links + n_pool + 2 * n_features + 1, np.int64)
+    recent, n = np.zeros(_RECENT_KEYS, np.int64), 0
     for row in rows:
-        for key in (
-            row["user"] if users else 0,
-            row["id"] if ids else 0,
-            row["ref"] if ids or row["kind"] == ITEM else 0,
-            row["item"] if row["n_links"] == 0 else 0,
-            row["query"],
-            row["bucket"],
-        ):
-            keys[n] = key
-            n += key != 0
+        if users:
+            n = _note(keys, n, recent, row["user"])
+        if ids:
+            n = _note(keys, n, recent, row["id"])
+        if ids or row["kind"] == ITEM:
+            n = _note(keys, n, recent, row["ref"])
+        for key in (row["item"], row["query"], row["bucket"]):
+            n = _note(keys, n, recent, key)
         for j in range(row["n_links"]):
-            keys[n + j] = links[row["links_at"] + j]["item"]
-        n += row["n_links"]
+            n = _note(keys, n, recent, links[row["links_at"] + j]["item"])
         for j in range(row["n_pool"]):
-            keys[n + j] = pool[row["pool_at"] + j]
-        n += row["n_pool"]
-        last_field = 0
+            n = _note(keys, n, recent, pool[row["pool_at"] + j])
         for j in range(row["n_features"]):
             feature = features[row["features_at"] + j]
-            keys[n] = feature["field"]
-            n += feature["field"] != last_field
-            last_field = feature["field"]
-            keys[n] = feature["value"]
-            n += feature["form"] == CATEGORY
+            n = _note(keys, n, recent, feature["field"])
+            if feature["form"] == CATEGORY:
+                n = _note(keys, n, recent, feature["value"])
     return keys[:n]
+
+
+@inlined
+def _note(keys: Ints, n: int, recent: Ints, key: int) -> int:
+    """Add a key to the first `n`, unless it is NONE or is known to be there. Returns how many."""
+    at = np.uint64(key & (_RECENT_KEYS - 1))
+    is_new = (recent[at] != key) & (key != NONE)
+    keys[np.uint64(n)] = recent[at] = key
+    return n + int(is_new)

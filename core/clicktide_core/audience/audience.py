@@ -19,7 +19,7 @@ from clicktide_core.audience import maturity, reports
 from clicktide_core.audience.catalog import STATUS, Catalog, active_items, shortlist_of
 from clicktide_core.audience.grouping import EMP, FIXED_GROUPS, PLACE
 from clicktide_core.audience.lanes import LANES
-from clicktide_core.audience.models import Models
+from clicktide_core.audience.models import Models, Recent
 from clicktide_core.audience.profiles import Profiles
 from clicktide_core.audience.ranking import Lookups, Ranker, Ranking
 from clicktide_core.audience.schedule import Schedule
@@ -33,7 +33,7 @@ from clicktide_core.audience.walk import UNASKED, Batch, Lessons, item_keys, wal
 from clicktide_core.events import CLICK, FIRST_OF_TRIPLET, ITEM, VIEW, Events
 
 _TIDY_EVERY = 1 << 17  # rows, at most
-_TRIALS_AT_ONCE = 1 << 13
+_TRIALS_AT_ONCE = 1 << 15
 _FIXED_SETTINGS = (
     "ctr.pooling",
     "segments.count",
@@ -67,7 +67,7 @@ class Audience:
         self.schemes = {name: _make_scheme(name, settings) for name in settings.scheme_names}
         self.traffic = np.zeros((2, settings.segments.count, WEEK))  # views and clicks of triplets
         self._trials = np.empty((len(self.schemes), _TRIALS_AT_ONCE), TRIAL)
-        self._maturities, self._repeats = maturity.new_counts(), maturity.new_repeats()
+        self._maturities = maturity.new_counts()
         self._counters = np.zeros(2, np.int64)
         self._window = round(settings.active_window.total_seconds() * 1000)
         self._schedule = Schedule(
@@ -157,6 +157,7 @@ class Audience:
             item=np.zeros(LANES, np.float32),
             places=places,
             memberships=np.zeros(self.settings.segments.count),
+            recent=Recent.new(),
         )
 
     def _walk(self, events: Events, batch: Batch) -> None:
@@ -165,12 +166,7 @@ class Audience:
         models = self._models(list(self.schemes), listed, int(batch.times.min()), int(clicks))
         lessons = Lessons(
             *(self.tastes.fit.weights, self.tastes.sample.arrays, self.traffic, self._maturities),
-            *(
-                self._repeats,
-                self._counters,
-                np.zeros(1, models.users.owners.dtype),
-                *self._buckets,
-            ),
+            *(self._counters, np.zeros(1, models.users.owners.dtype), *self._buckets),
         )
         trials, start = self._trials, 0
         while start < len(events):
@@ -296,7 +292,6 @@ class Audience:
             "settings": self._fixed_settings(),
             "traffic": self.traffic.copy(),
             "maturities": self._maturities.copy(),
-            "repeats": self._repeats.copy(),
             "counters": self._counters.copy(),
             "schemes": {name: scheme.snapshot() for name, scheme in self.schemes.items()},
             **{name: part.snapshot() for name, part in self._parts().items()},
@@ -314,7 +309,7 @@ class Audience:
             if name in state["schemes"]:
                 self.schemes[name].restore(state["schemes"][name])
         self.traffic[:], self._counters[:] = state["traffic"], state["counters"]
-        self._maturities[:], self._repeats[:] = state["maturities"], state["repeats"]
+        self._maturities[:] = state["maturities"]
         self._described, self._rankers = {}, {}
 
 

@@ -1,7 +1,7 @@
 """Short vectors of a fixed length, which kernels handle with the processor's vector instructions.
 
 The tensor model keeps W as the product of two tables with a row of lanes for each feature. Numba
-does not vectorise loops that are this short, so the two operations are written for LLVM.
+does not vectorise loops that are this short, so the operations are written for LLVM.
 """
 
 from collections.abc import Callable
@@ -64,6 +64,19 @@ def _dot(_context: Any, first: Any, second: Any) -> Any:
 
     return types.float32(first, second), generate
 
+
+def _copy(_context: Any, source: Any, target: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        arrays = _data(context, builder, signature, arguments)
+        first, second = (_row(builder, each, cgutils.intp_t(0)) for each in arrays)
+        builder.store(builder.load(first, align=4), second, align=4)
+        return context.get_dummy_value()
+
+    return types.void(source, target), generate
+
+
+copy = cast(Callable[[Array, Array], None], intrinsic(_copy))
+"""`target[:] = source`, for two contiguous rows of lanes."""
 
 combine = cast(Callable[[Array, Array, Array, Array], None], intrinsic(_combine))
 """`out[:] = values @ table[columns]`, for contiguous arrays of float32 and columns of uint16."""

@@ -11,8 +11,7 @@ import math
 
 import numpy as np
 
-from clicktide_core.arrays.kernels import Array, Floats, Record, inlined
-from clicktide_core.arrays.keys import mix
+from clicktide_core.arrays.kernels import Floats, inlined
 
 _AGES = 48  # classes, by the square root of the minutes; the last has all over 37 hours
 _ALL, _LEARNED = _AGES, _AGES + 1  # totals
@@ -23,29 +22,6 @@ _MOST_CLICKS = 100_000.0  # then the counts are halved
 
 def new_counts() -> Floats:
     return np.zeros((_AGES + 2, 2))
-
-
-def new_repeats() -> Array:
-    """Fingerprints of the latest repeat views. Each takes the place of an older one."""
-    return np.zeros(1 << 16, np.int32)
-
-
-@inlined
-def _fingerprint(repeats: Array, row: Record, item: int) -> tuple[int, np.int32]:
-    key = mix(mix(row["user"], item), row["ts"] - row["delay"])
-    return key & (len(repeats) - 1), np.int32(key >> 32)
-
-
-@inlined
-def note_repeat(repeats: Array, view: Record, item: int) -> None:
-    at, fingerprint = _fingerprint(repeats, view, item)
-    repeats[at] = fingerprint
-
-
-@inlined
-def is_on_repeat(repeats: Array, click: Record) -> bool:
-    at, fingerprint = _fingerprint(repeats, click, click["item"])
-    return bool(repeats[at] == fingerprint)
 
 
 @inlined

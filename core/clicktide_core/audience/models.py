@@ -8,11 +8,23 @@ from clicktide_core.arrays.kernels import Array, Floats, Ints, Records, inlined,
 from clicktide_core.audience.catalog import Catalog
 from clicktide_core.audience.grouping import locate, nearest
 from clicktide_core.audience.history import Clicks, recall
-from clicktide_core.audience.lanes import combine
+from clicktide_core.audience.lanes import LANES, combine, copy
 from clicktide_core.audience.profiles import Store, encode, merge, span
 from clicktide_core.audience.segments import Partition
 
 _ID_BESIDE_FEATURES = 0.5  # the size of an item's id in its vector, if that has features too
+_RECENT = 512
+
+
+class Recent(NamedTuple):
+    """The lanes of the latest candidates. Any item event can change them all."""
+
+    items: Ints  # each one's row plus 2, so that 0 is none
+    lanes: Array
+
+    @classmethod
+    def new(cls) -> "Recent":
+        return cls(np.zeros(_RECENT, np.int64), np.empty((_RECENT, LANES), np.float32))
 
 
 class Models(NamedTuple):
@@ -28,6 +40,7 @@ class Models(NamedTuple):
     item: Array
     places: Records  # one for each scheme
     memberships: Floats
+    recent: Recent
 
 
 @inlined
@@ -74,6 +87,23 @@ def take_up(models: Models, item: int, uses: float) -> int:
     size = encode_item(items, models.catalog.status, item, uses)
     combine(models.item_lanes, items.columns[:size], items.values[:size], models.item)
     return size
+
+
+@inlined
+def take_up_candidate(models: Models, item: int) -> None:
+    """`take_up` for an item that is only scored, and whose vector is not needed."""
+    at = item & (_RECENT - 1)
+    if models.recent.items[at] != item + 2:
+        models.recent.items[at] = item + 2
+        take_up(models, item, 0.0)
+        copy(models.item, models.recent.lanes[at])
+    copy(models.recent.lanes[at], models.item)
+
+
+@inlined
+def forget_candidates(models: Models) -> None:
+    for at in range(_RECENT):
+        models.recent.items[at] = 0
 
 
 @loop

@@ -218,22 +218,22 @@ def encode(store: Store, words: Array, uses: float) -> tuple[int, int]:
     """Write the vector to the store's `columns` and `values`. Returns its size, and the person."""
     columns, values, groups = store.columns, store.values, store.groups
     columns[0], values[0] = 0, 1
-    n, demographic, person, at = 1, 0, 0, 0
-    while at < len(words):
-        term = store.terms.rows[np.uint32(words[at])]
+    n, demographic, person, next_term = 1, 0, 0, 0
+    # Stepping by `_length` would make each word wait for the term before it to be loaded.
+    for at in range(len(words)):
+        if at < next_term:
+            continue
+        term, to = store.terms.rows[np.uint32(words[at])], np.uint32(n)
         term["uses"] += np.float32(uses)
         person |= term["person"]
+        next_term = at + _length(term)
         if term["column"] > 0:
-            columns[n], values[n], groups[n] = term["column"], 1, term["group"]
+            columns[to], values[to], groups[to] = term["column"], 1, term["group"]
             if term["form"] == NUMBER:
                 number = np.int64(words[at + 1]) << 32 | np.int64(words[at + 2]) & 0xFFFFFFFF
-                values[n] = standard_rank(store.terms, term["column"], int(number))
+                values[to] = standard_rank(store.terms, term["column"], int(number))
             demographic += term["group"] == DEMOGRAPHIC
             n += 1
-        # A branch that the processor can guess, where `_length` would make it wait for the term.
-        if term["form"] == NUMBER:
-            at += 2
-        at += 1
     # A number counts by its mean square, 1: scaling by its own size would leave only its sign.
     scale_demographic = np.float32(1 / math.sqrt(max(demographic, 1)))
     scale_behaviour = np.float32(1 / math.sqrt(max(n - 1 - demographic, 1)))

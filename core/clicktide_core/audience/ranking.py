@@ -8,7 +8,7 @@ from clicktide_core.arrays.kernels import Floats, Ints, Records, inlined, kernel
 from clicktide_core.arrays.table import row_of
 from clicktide_core.audience.binding import bound
 from clicktide_core.audience.grouping import membership, pose
-from clicktide_core.audience.models import Models, meet, take_up
+from clicktide_core.audience.models import Models, meet, take_up_candidate
 from clicktide_core.audience.profiles import LOOK
 from clicktide_core.audience.schemes import Filters, estimate, rates_of
 from clicktide_core.audience.trials import TRIAL
@@ -85,7 +85,7 @@ def _rank(
     for i in range(len(keys)):
         item = row_of(catalog.lookup, catalog.keys, keys[i])
         if item < 0 or not catalog.status[item]["retired"]:
-            take_up(models, item, 0.0)
+            take_up_candidate(models, item)
             pose(trial, place, models.partition.centroids, models.visitor, models.item)
             trial["item"], trial["ts"] = item, now
             scored[i, 0], scored[i, 1] = estimate(filters, trial)

@@ -13,15 +13,15 @@ from clicktide_core.audience.binding import bound
 from clicktide_core.audience.catalog import activate, announce, prune
 from clicktide_core.audience.grouping import pose
 from clicktide_core.audience.lanes import dot
-from clicktide_core.audience.maturity import count_click, is_on_repeat, maturity, note_repeat
-from clicktide_core.audience.models import Models, meet, take_up
+from clicktide_core.audience.maturity import count_click, maturity
+from clicktide_core.audience.models import Models, forget_candidates, meet, take_up, take_up_candidate
 from clicktide_core.audience.profiles import LOOK, ON_VIEW, Store
 from clicktide_core.audience.sample import Visitors, offer
 from clicktide_core.audience.tensor import Weights
 from clicktide_core.audience.trials import CANDIDATE, CLICKED, SEEN
 from clicktide_core.audience.units import HOUR, hour_of_week
 from clicktide_core.audience.vocabulary import Carried
-from clicktide_core.events import ITEM, LISTED, USER, VIEW
+from clicktide_core.events import ITEM, LISTED, ON_REPEAT, USER, VIEW
 
 # Whether a row's candidates are to be ranked.
 UNASKED, ASKED, SAMPLED = range(3)
@@ -52,7 +52,6 @@ class Lessons(NamedTuple):
     sample: Visitors
     traffic: Floats  # views and clicks of triplets, by segment and hour of the week
     maturities: Floats
-    repeats: Array
     counters: Ints
     stranger: Records  # stands in for the record of a visitor who is no user
     control: Ints  # the buckets that `emp` serves
@@ -102,6 +101,7 @@ def walk(
             item = row_of(catalog.lookup, catalog.keys, row["item"])
             _update(items, item, batch.item_features, i, batch.times[i])
             announce(catalog, item, row)
+            forget_candidates(models)
         else:
             most = np.int64(row["n_links"]) + 1
             if batch.asks[i] != UNASKED:
@@ -202,7 +202,6 @@ def _teach(
         if viewing:
             activate(catalog, item, row["ts"])
             if batch.links[link]["mark"] == 0:
-                note_repeat(lessons.repeats, row, key)
                 continue
             if status["viewed_until"] == 0 or now < status["first_viewed"]:
                 status["first_viewed"] = now
@@ -215,7 +214,7 @@ def _teach(
         if not viewing:
             # On a repeat, by a user who has been clicking, the features are no longer those that
             # the triplet was learned with. Such a click would count for the wrong segment.
-            on_repeat = is_on_repeat(lessons.repeats, row)
+            on_repeat = row["flags"] & ON_REPEAT != 0
             in_step = not (on_repeat and history.is_recent(models.clicks, user["history"], now))
             age = now - status["first_viewed"]
             count_click(lessons.maturities, age, row["delay"], on_repeat, in_step)
@@ -277,6 +276,6 @@ def _ask(batch: Batch, i: int, models: Models, trials: Records, n: int) -> int:
             else:
                 key = batch.links[row["links_at"] + j]["item"]
             item = row_of(catalog.lookup, catalog.keys, key)
-        take_up(models, item, 0.0)
+        take_up_candidate(models, item)
         _write(trials, n + j, models, item, key, CANDIDATE, float(stride))
     return int(n + count)

@@ -1,9 +1,10 @@
 """The join of clicks to views, in either order of arrival.
 
 A click has one key: the view that it names with its item, or else its user with its item. Each
-impression is in the chains of both of its keys. The click's view is the latest one at or before it,
-or failing that the first one after it. It is joined as soon as there is such a view, so that models
-learn at once, and once more when its window closes, in case a better view has arrived since.
+impression is in the chain of each kind of key that clicks have used so far. The click's view is the
+latest one at or before it, or failing that the first one after it. It is joined as soon as there is
+such a view, so that models learn at once, and once more when its window closes, in case a better
+view has arrived since.
 """
 
 from dataclasses import dataclass
@@ -53,6 +54,7 @@ class Join:
         self._closing = Deadlines()
         self._serial = 0
         self._closed = 0
+        self._by_view = self._by_user = False
         # These two only index the rest, and are rebuilt rather than stored.
         self._slots = Table(_SLOT)
         self._nodes = Growable(NODE_FIELDS)  # two for each impression: by view, then by user
@@ -62,12 +64,17 @@ class Join:
 
     def add(self, views: Events, clicks: Records) -> Events:
         """The clicks, new or waiting, that now have a view."""
+        named = clicks["ref"] != NONE
+        kinds = self._by_view or bool(named.any()), self._by_user or not named.all()
+        if kinds != (self._by_view, self._by_user):
+            self._by_view, self._by_user = kinds
+            self._reindex()
         first = len(self._impressions.views)
         self._impressions.add(views)
         woken = np.sort(self._index_views(first))
 
         new = self._clicks.grow(len(clicks))
-        owners = np.where(clicks["ref"] != NONE, ~clicks["ref"], clicks["user"])
+        owners = np.where(named, ~clicks["ref"], clicks["user"])
         new["ts"], new["key"] = clicks["ts"], mix_all(owners, clicks["item"].copy())
         new["serial"] = self._serial + np.arange(len(clicks))
         new["counted_here"] = clicks["flags"] & COPY == 0
@@ -115,7 +122,8 @@ class Join:
         views = self._impressions.views
         first_node = len(self._nodes)
         nodes = self._nodes.claim(2 * len(views.links) - first_node)
-        slots = self._slots.intern(_write_nodes(views.rows[first:], views.links, nodes))
+        keys = _write_nodes(views.rows[first:], views.links, nodes, self._by_view, self._by_user)
+        slots = self._slots.intern(keys)
         return _chain(self._nodes.rows, first_node, slots, self._slots.rows, self._clicks.rows)
 
     def drop_closed(self) -> None:
@@ -143,6 +151,7 @@ class Join:
             "clicks": self._clicks.snapshot(),
             "closing": self._closing.snapshot(),
             "serial": self._serial,
+            "kinds": [self._by_view, self._by_user],
         }
 
     def restore(self, state: State) -> None:
@@ -150,11 +159,12 @@ class Join:
         self._clicks.restore(state["clicks"])
         self._closing.restore(state["closing"])
         self._serial = state["serial"]
+        self._by_view, self._by_user = state["kinds"]
         self._reindex()
 
 
 @kernel
-def _write_nodes(rows: Records, links: Records, nodes: Records) -> Ints:
+def _write_nodes(rows: Records, links: Records, nodes: Records, by_view: bool, by_user: bool) -> Ints:
     """Give the new nodes their times, and return their keys."""
     keys = np.zeros(len(nodes), np.int64)
     n = 0
@@ -163,9 +173,9 @@ def _write_nodes(rows: Records, links: Records, nodes: Records) -> Ints:
             nodes[n]["ts"] = nodes[n + 1]["ts"] = row["ts"]
             if not is_repeat(links, row["links_at"], link):
                 # A view's id is inverted, to keep it apart from a user of the same name.
-                if row["id"] != NONE:
+                if by_view and row["id"] != NONE:
                     keys[n] = mix(~row["id"], links[link]["item"])
-                if row["user"] != NONE:
+                if by_user and row["user"] != NONE:
                     keys[n + 1] = mix(row["user"], links[link]["item"])
             n += 2
     return keys

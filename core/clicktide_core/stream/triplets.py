@@ -13,7 +13,7 @@ from clicktide_core.arrays.kernels import Ints, Record, Records, inlined, kernel
 from clicktide_core.arrays.keys import NONE, mix
 from clicktide_core.arrays.state import State
 from clicktide_core.arrays.table import Table
-from clicktide_core.events import FIRST_OF_TRIPLET, VIEW, Events
+from clicktide_core.events import FIRST_OF_TRIPLET, ON_REPEAT, VIEW, Events
 from clicktide_core.stream.impressions import is_repeat
 from clicktide_core.stream.windows import StreamSettings, millis
 
@@ -189,6 +189,8 @@ def _add_clicks(clicks: Records, pairs: Ints, entries: Ints, views: Records, cou
         opener = views[node]["opener"]
         if views[opener]["window_clicks"] == 0:
             click["flags"] |= FIRST_OF_TRIPLET
+        if views[node]["ts"] > views[opener]["ts"]:
+            click["flags"] |= ON_REPEAT
         views[node]["clicks"] += int(click["weight"])
         _credit(views, opener, int(click["weight"]), counts)
 
