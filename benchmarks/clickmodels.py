@@ -5,6 +5,7 @@
 The log is a Parquet table with a row for each page of ten results, and a query for every 50 pages.
 Each size runs in a process of its own. Figures are CPU seconds over all threads, without start-up
 or compiling, for Clicktide and clax alike. A model's time is that of reading plus that of its fit.
+clax trains until its own early stopping ends it, which takes far more epochs on a small log.
 """
 
 import argparse
@@ -66,10 +67,10 @@ def measure(folder: Path, names: list[str]) -> dict:
     found = {"pages": len(pages), "read_seconds": time.process_time() - started, "models": {}}
     for name in names:
         started = time.process_time()
-        passes = len(MODELS[name]().fit(pages).objectives)
-        seconds = found["read_seconds"] + time.process_time() - started
+        MODELS[name]().fit(pages)
+        fit = time.process_time() - started
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        found["models"][name] = {"seconds": seconds, "passes": passes, "peak_mb": peak}
+        found["models"][name] = {"fit_seconds": fit, "peak_mb": peak}
     return found
 
 
@@ -88,6 +89,28 @@ def last_line(command: list) -> dict:
     return json.loads(output.splitlines()[-1])
 
 
+def show(found: dict) -> None:
+    pages, read, models = found["pages"], found["read_seconds"], found["models"]
+    print(f"{pages:,} pages, read in {read:.1f} s")
+    for name, each in models.items():
+        seconds, ubm = read + each["fit_seconds"], read + models["ubm"]["fit_seconds"]
+        print(
+            f"  {name:<10}{seconds:7.1f} s{pages / seconds:12,.0f} pages/s"
+            f"{seconds / ubm:6.1f} x ubm{each['peak_mb']:8,} MB at most so far",
+            flush=True,
+        )
+
+
+def show_clax(clax: dict, ours: dict) -> None:
+    rate, fit = clax["pages"] / clax["seconds"], ours["models"]["ubm"]["fit_seconds"]
+    from_file, joined = (ours["pages"] / each / rate for each in (fit + ours["read_seconds"], fit))
+    print(
+        f"clax: {clax['pages']:,} pages in {clax['seconds']:.1f} s and {clax['epochs']} epochs, "
+        f"{rate:,.0f} pages/s\nubm is {from_file:.0f} times as fast from its file, and "
+        f"{joined:.0f} times from pages that are joined and numbered, as clax gets them"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, action="append")
@@ -101,31 +124,17 @@ def main() -> None:
         print(json.dumps(measure(options.measure, names)))
         return
 
-    sizes, rates = options.pages or [1_000_000], []
+    sizes, runs = options.pages or [1_000_000], []
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         write_log(folder / "small.parquet", 500)
         for size in sizes:
             write_log(folder / "log.parquet", size)
             command = [sys.executable, "-m", "benchmarks.clickmodels", "--measure", folder]
-            found = last_line(command + [f"--model={name}" for name in names])
-            ubm = found["models"]["ubm"]["seconds"]
-            rates.append(size / ubm)
-            print(f"{found['pages']:,} pages, read in {found['read_seconds']:.1f} s")
-            for name, each in found["models"].items():
-                print(
-                    f"  {name:<10}{each['seconds']:7.1f} s{size / each['seconds']:12,.0f} pages/s"
-                    f"{each['seconds'] / ubm:6.1f} x ubm{each['passes']:4} passes"
-                    f"{each['peak_mb']:8,} MB at most so far",
-                    flush=True,
-                )
+            runs.append(last_line(command + [f"--model={name}" for name in names]))
+            show(runs[-1])
         if size := sizes[0] if options.clax_pages is None else options.clax_pages:
-            clax = measure_clax(folder, size, options.clax_batch)
-            rate = clax["pages"] / clax["seconds"]
-            print(
-                f"clax: {clax['pages']:,} pages in {clax['seconds']:.1f} s and {clax['epochs']} "
-                f"epochs, {rate:,.0f} pages/s; ubm is {rates[0] / rate:.0f} times as fast"
-            )
+            show_clax(measure_clax(folder, size, options.clax_batch), runs[0])
 
 
 if __name__ == "__main__":

@@ -10,8 +10,6 @@ import numpy as np
 from scipy.special import expit, logit
 
 from clicktide_core.arrays.kernels import Array, Floats, Ints, Records, kernel, loop
-from clicktide_core.arrays.keys import mix
-from clicktide_core.arrays.table import Table
 from clicktide_core.clickmodels.model import EmModel, Predictions
 from clicktide_core.clickmodels.pages import Pages
 from clicktide_core.clickmodels.priors import PRIOR_CLICKS
@@ -19,7 +17,6 @@ from clicktide_core.clickmodels.slots import RANKS, Slots, is_clicked, layouts
 from clicktide_core.clickmodels.ubm import NO_CLICK, cell_of, posteriors
 
 _COUNT = np.dtype([("pair", "i4"), ("cell", "i4"), ("clicks", "i4"), ("skips", "i4")])
-_PAGES_AT_ONCE = 20_000
 _CELL_CLICKS = 2.0  # the weight of a cell's prior
 _DISTANCES = 3  # from a click that have a prior of their own
 _HIGHEST_PRIOR = 0.99
@@ -103,7 +100,7 @@ class Ubm(EmModel):
         turn = None if self._pyclick else len(self.objectives) % 2
         for number, chances in enumerate((self._attraction, self._examination)):
             (clicks, skips), (own, other) = self._totals[number], sums[number].T
-            log_likelihood += float(clicks @ np.log(chances.values))
+            log_likelihood += float((clicks * np.log(chances.values)).sum())
             if turn == number:
                 chances.update(clicks, clicks + other)
             else:
@@ -162,40 +159,44 @@ class Bbm(Ubm):
 
 
 def _count(slots: Slots, columns: int) -> Records:
-    table = Table(_COUNT)
-    for first in range(0, len(slots.top), _PAGES_AT_ONCE):
-        stop = min(first + _PAGES_AT_ONCE, len(slots.top))
-        keys, cells = _cells(slots, first, stop, columns)
-        rows = table.intern(keys)
-        _tally(slots, slots.starts[first], cells, rows, table.rows)
-    return table.rows
-
-
-@kernel
-def _cells(slots: Slots, first: int, stop: int, columns: int) -> tuple[Ints, Ints]:
-    """For the slots of some pages, the key of the pair and cell together, and the cell."""
-    start = slots.starts[first]
-    keys = np.empty(slots.starts[stop] - start, np.int64)
-    cells = np.empty(len(keys), np.int64)
-    for page in range(first, stop):
-        last_click = NO_CLICK
-        for slot in range(slots.starts[page], slots.starts[page + 1]):
-            place = slots.top[page] + slot - slots.starts[page]
-            rank, distance = cell_of(place, last_click, RANKS)
-            cell = (slots.layout[page] * RANKS + rank) * columns + min(distance, columns - 1)
-            keys[slot - start], cells[slot - start] = mix(slots.pair[slot], cell), cell
-            if slots.order[slot]:
-                last_click = place
-    return keys, cells
+    """Sorted by pair, so that a pass reads and writes the pairs' parameters in order."""
+    sizes = np.bincount(slots.pair)
+    outcomes, ends = np.empty(len(slots.pair), np.uint16), np.cumsum(sizes) - sizes
+    _sort_outcomes(slots, columns, ends, outcomes)
+    counts = np.zeros(len(outcomes), _COUNT)  # room that is never written costs nothing
+    return counts[: _tally(outcomes, ends, np.full(2 * RANKS * columns, -1), counts)]
 
 
 @loop
-def _tally(slots: Slots, start: int, cells: Ints, rows: Ints, counts: Records) -> None:
-    for i in range(len(rows)):
-        count, clicked = counts[rows[i]], slots.order[start + i] > 0
-        count["pair"], count["cell"] = slots.pair[start + i], cells[i]
-        count["clicks"] += clicked
-        count["skips"] += not clicked
+def _sort_outcomes(slots: Slots, columns: int, ends: Ints, outcomes: Array) -> None:
+    """Put each slot's cell, doubled and plus 1 for a click, at the end of its pair's list."""
+    for page in range(len(slots.top)):
+        last_click = NO_CLICK
+        for slot in range(slots.starts[page], slots.starts[page + 1]):
+            place, pair = slots.top[page] + slot - slots.starts[page], slots.pair[slot]
+            rank, distance = cell_of(place, last_click, RANKS)
+            cell = (slots.layout[page] * RANKS + rank) * columns + min(distance, columns - 1)
+            outcomes[ends[pair]] = 2 * cell + (slots.order[slot] > 0)
+            ends[pair] += 1
+            if slots.order[slot]:
+                last_click = place
+
+
+@loop
+def _tally(outcomes: Array, ends: Ints, row_of_cell: Ints, counts: Records) -> int:
+    """Returns the number of `counts` that it filled."""
+    size = 0
+    for pair in range(len(ends)):
+        first_row = size
+        for at in range(ends[pair - 1] if pair else 0, ends[pair]):
+            cell, clicked = outcomes[at] // 2, outcomes[at] % 2
+            if row_of_cell[cell] < first_row:
+                row_of_cell[cell], size = size, size + 1
+            count = counts[row_of_cell[cell]]
+            count["pair"], count["cell"] = pair, cell
+            count["clicks"] += clicked
+            count["skips"] += 1 - clicked
+    return size
 
 
 @loop

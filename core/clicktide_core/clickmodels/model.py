@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,8 @@ from clicktide_core.clickmodels.settings import ClickModelSettings
 from clicktide_core.clickmodels.slots import NO_LUCK, Slots, slots_of
 
 _WARM_UP = 6  # passes, after which the priors are set for good
+
+AnyPages = TypeVar("AnyPages", bound=Pages)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,15 +50,14 @@ class ClickModel(ABC):
     def fit(self, pages: Pages) -> Self:
         if not len(pages):
             raise ValueError("there are no pages to fit")
-        self._pairs, self.objectives = Table(), []
-        self._pairs.intern(pair_keys(pages.pairs["query"].copy(), pages.pairs["item"].copy()))
+        self._pairs, self.objectives = pages.pair_table, []
         self._fit(pages, self._slots(pages))
         return self
 
     def predict(self, pages: Pages) -> Predictions:
         return self._predict(pages, self._slots(pages), NO_LUCK)
 
-    def sample(self, pages: Pages, rng: np.random.Generator) -> Pages:
+    def sample(self, pages: AnyPages, rng: np.random.Generator) -> AnyPages:
         """The same pages, with clicks drawn from the model."""
         slots = self._slots(pages)._replace(order=np.zeros_like(pages.order))
         return replace(pages, order=self._sample(pages, slots, rng))
@@ -130,7 +131,8 @@ class EmModel(ClickModel):
             objectives.append(objective)
             if self._pyclick or len(objectives) % 2:
                 continue
-            if len(objectives) > 2 and objective - objectives[-3] < enough:
+            gains = np.diff(objectives[-5::2])
+            if len(objectives) > 4 and gains[1] < min(gains[0], enough):  # not while gaining speed
                 break
             before, settled = settled, [each.values for each in parameters]
             if leapt := streak > 0 and left > 0:

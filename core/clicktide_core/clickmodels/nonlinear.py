@@ -25,7 +25,7 @@ class _Jumps(Chances):
 
     @property
     def log_prior(self) -> float:
-        return float(np.vdot(self.yes, np.log(self.values)))
+        return float((self.yes * np.log(self.values)).sum())
 
 
 class Nonlinear(EmModel):

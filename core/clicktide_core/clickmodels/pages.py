@@ -6,6 +6,7 @@ slot holds the number of a pair, which is a query with an item. Pages without a 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class Pages:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, selection: slice | Bools | Ints) -> "Pages":
+    def __getitem__(self, selection: slice | Bools | Ints) -> Self:
         starts, slots = _select(self.starts, selection)
         feature_starts, features = _select(self.feature_starts, selection)
         return replace(
@@ -75,15 +76,22 @@ class Pages:
         return _repeats(self.starts, self.pair, len(self.pairs))
 
     @property
+    def pair_table(self) -> Table:
+        """Finds the row of `pairs` for a key from `pair_keys`."""
+        table = Table()
+        table.intern(pair_keys(self.pairs["query"].copy(), self.pairs["item"].copy()))
+        return table
+
+    @property
     def totals(self) -> tuple[Ints, Ints]:
         """For each pair, the pages that showed it and those on which it was clicked."""
         views = np.bincount(self.pair[~self.repeats], minlength=len(self.pairs))
         return views, np.bincount(self.pair[self.order > 0], minlength=len(self.pairs))
 
-    def chunks(self, size: int = 50_000) -> Iterator["Pages"]:
+    def chunks(self, size: int = 50_000) -> Iterator[Self]:
         return (self[start : start + size] for start in range(0, len(self), size))
 
-    def compact(self) -> "Pages":
+    def compact(self) -> Self:
         """With only the pairs that are on these pages."""
         used = np.zeros(len(self.pairs), np.bool_)
         used[self.pair] = True

@@ -37,8 +37,8 @@ class Chances:
 
     @property
     def log_prior(self) -> float:
-        logs = np.vdot(self.yes, np.log(self.values)), np.vdot(self.no, np.log(1 - self.values))
-        return float(sum(logs))
+        # Not a dot product, after which BLAS would keep every other core spinning for a while.
+        return float((self.yes * np.log(self.values) + self.no * np.log(1 - self.values)).sum())
 
 
 class _Factors:

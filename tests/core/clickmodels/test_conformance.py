@@ -48,6 +48,7 @@ def test_every_model_can_be_asked_for():
 
 @pytest.mark.parametrize("query", ["0", "unseen", ""])
 def test_click_sets_sum_to_one_and_to_the_plain_chances(model, query):
+    """Each model works its plain chances out apart from its conditional ones."""
     pages, clicks = every_click_set([3, 1, "unseen", 0, 5], query)
     chances = set_chances(model, pages, clicks)
     assert chances.sum() == pytest.approx(1, abs=1e-9)
@@ -71,6 +72,8 @@ def test_no_prediction_sees_its_own_click_or_a_later_one(model):
     for rank in range(6):
         with_nothing_later = np.arange(len(clicks)) % 2**rank
         assert (conditional[:, rank] == conditional[with_nothing_later, rank]).all()
+    alone = model.predict(pages[21:22])  # nor do other pages' clicks tell it anything
+    assert (alone.conditional == conditional[21]).all()
     # The order of clicks would give later ones away.
     backwards = clicks * clicks[:, ::-1].cumsum(axis=1)[:, ::-1]
     reordered = model.predict(replace(pages, order=backwards.ravel().astype(np.int16)))

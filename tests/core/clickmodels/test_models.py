@@ -44,6 +44,16 @@ def test_ubm_finds_the_planted_table_and_bbm_covers_the_truth():
     assert 0.9 < np.mean(np.abs(errors) < 1.96) < 0.98
 
 
+def test_pbm_finds_the_bias_where_items_seldom_change_rank():
+    """The poor item is nearly always on top, so raw click rates show no bias at all."""
+    rng = np.random.default_rng(0)
+    swapped = rng.random(40_000) < 0.03
+    pages = pages_of(np.where(swapped, "ba", "ab").tolist())
+    chances = np.where(swapped[:, None], [0.4, 0.2], [0.2, 0.4]) * [1, 0.5]
+    model = MODELS["pbm"]().fit(clicked(pages, rng.random(chances.shape) < chances))
+    assert model.examination[SEARCH, 1, 0] == pytest.approx(0.5, abs=0.05)
+
+
 def test_bbm_has_the_beta_posterior_where_every_slot_is_examined():
     pages = pages_of(["a"] * 2008, ["many"] * 2000 + ["few"] * 8, [1, 0] * 1000 + [1] + [0] * 7)
     model = MODELS["bbm"]().fit(pages)

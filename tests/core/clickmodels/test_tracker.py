@@ -80,15 +80,20 @@ def test_poor_items_in_low_slots_do_not_pass_for_position_bias():
     truth, queries = rng.beta(1, 4, (20, 15)), rng.integers(20, size=30_000)
     shown = np.argsort(0.6 * rng.random((len(queries), 15)) - truth[queries])[:, :8]
     pages, attraction = pages_of(shown.tolist(), queries), truth[queries[:, None], shown]
-    ratios = []
+    none_above, just_above = [], []
     for _ in range(10):
         clicks = browse(attraction, rng.random(shown.shape), search=True)
         pages.order[:] = clicks.ravel()
-        none_above = clicks.cumsum(axis=1) == clicks
-        oracle = (clicks * none_above).sum(axis=0) / (attraction * none_above).sum(axis=0)
-        ratios.append(tracker_of([pages.to_events()]).examination()[:8, 0] / oracle)
-    assert np.mean(ratios, axis=0) == pytest.approx(1, abs=0.05)
-    assert np.mean(ratios) == pytest.approx(1, abs=0.02)
+        found = tracker_of([pages.to_events()]).examination()[1:8]
+        cells = (clicks.cumsum(axis=1) == clicks)[:, 1:], clicks[:, :-1]
+        for column, ratios in enumerate((none_above, just_above)):
+            seen, expected = ((each[:, 1:] * cells[column]).sum(0) for each in (clicks, attraction))
+            ratios.append(found[:, column] * expected / seen)
+    for ratios in (none_above, just_above):
+        assert np.mean(ratios, axis=0) == pytest.approx(1, abs=0.05)
+    # On this many pages, one pass leaves every cell 1 to 2% low, near the top as further down.
+    assert np.mean(none_above) == pytest.approx(1, abs=0.02)
+    assert np.mean(just_above) == pytest.approx(1, abs=0.03)
 
 
 def test_intervals_narrow_with_evidence_and_results_come_best_first():
