@@ -4,6 +4,8 @@ import numpy as np
 
 from clicktide_core.arrays.kernels import Floats, Ints
 
+MAX_LABEL = 100  # so that its gain is finite, and can be summed
+
 
 def ndcg(query: Ints, label: Floats, score: Floats, depth: int = 10) -> Floats:
     """NDCG at `depth` of each query 0, 1, ...; NaN for one that has no label above 0.

@@ -134,6 +134,13 @@ def test_python_api(log):
     b, a = model.relevance_of("q", ["b", "a"])
     assert b > a
     assert len(model.predict(model.sample(pages[30:], seed=0))) == 30
+    assert model.score(log) == model.score(pages)
+    assert pages[1:2].to_frame().rows() == [
+        ("v1", "q", 1, "b", 2),
+        ("v1", "q", 2, "a", 0),
+        ("v1", "q", 3, "c", 1),
+    ]
+    assert model.sample(log).to_frame().drop("order").equals(pages.to_frame().drop("order"))
     comparison = clicktide.compare_click_models(pages, models=["dbn", "pbm"])
     assert comparison.table["log_likelihood"][0] == model.score(pages[30:])["log_likelihood"]
 
@@ -144,6 +151,9 @@ def test_pages_too_long_for_nonlinear_leave_it_out(tmp_path):
     assert (len(results["models"]), list(results["skipped"])) == (9, ["nonlinear"])
     with pytest.raises(UserError, match="up to 100 items"):
         run(path, "--model", "nonlinear")
+    short = write(tmp_path / "short.jsonl", [("q", "ab", "a")])
+    with pytest.raises(UserError, match="up to 100 items"):
+        clicktide.fit_click_model(short, "nonlinear").predict(path)
 
 
 def test_mistakes_get_one_line(log, tmp_path):

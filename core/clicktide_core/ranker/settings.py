@@ -34,7 +34,9 @@ RULES = {
 class RankerSettings:
     # That give pairs by order, or "all". These three hold every other rule's pairs, each once.
     rules: tuple[str, ...] = ("skip-above", "earlier-click", "skip-below")
-    click_model: str = "bbm"  # whose relevance gives aggregate pairs
+    # Whose relevance gives aggregate pairs. It learns the bias only from items that change rank.
+    # Others also fit it to how clicks bunch on a page, and so overrate the items shown low.
+    click_model: str = "pbm"
     confidence: float = 0.99  # that an aggregate pair's winner is the more relevant
     partners: int = 50  # the most lower items that an item is paired with, by relevance or label
     sampling: str = "position"  # draw clicks by their worth, or at "random"

@@ -16,7 +16,10 @@ Rule = Annotated[
     ),
 ]
 Model = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The click model that gives relevance (bbm).")
+    str | None,
+    typer.Option(
+        metavar="NAME", help=f"The click model that gives relevance ({RankerSettings.click_model})."
+    ),
 ]
 Sampling = Annotated[
     str | None,
@@ -44,12 +47,11 @@ def ranker_flags(
 def print_results(results: dict[str, Any], lines: Iterable[str], json: bool) -> None:
     import msgspec
 
+    from clicktide.outputs.messages import echo_lines
     from clicktide.ranker.summary import warning_lines
 
-    for line in warning_lines(results):
-        typer.echo(line, err=True)
+    echo_lines(warning_lines(results), err=True)
     if json:
         typer.echo(msgspec.json.encode(results))
-        return
-    for line in lines:
-        typer.echo("".join(c if c.isprintable() else "?" for c in line))
+    else:
+        echo_lines(lines)

@@ -1,8 +1,8 @@
 """Fitting click models to one log, and scoring them on pages that they have not seen."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import polars as pl
 
 from clicktide.clickmodels.fitted import PREDICTIONS, RELEVANCE, FittedClickModel
 from clicktide.clickmodels.labels import Labels
+from clicktide.clickmodels.loading import Loaded
 from clicktide.clickmodels.report import report_page
 from clicktide.errors import UserError
 from clicktide.outputs.tables import TableWriter, write_text
@@ -22,7 +23,6 @@ from clicktide_core.clickmodels.one_pass import OnePassUbm
 from clicktide_core.clickmodels.pages import Pages
 from clicktide_core.clickmodels.scores import Scores, click_order
 
-Loaded = tuple[Pages, dict[str, int]]
 _COLUMNS = "log_likelihood", "perplexity", "conditional_perplexity", "ndcg"
 
 
@@ -89,7 +89,9 @@ class Study:
             "models": {},
         }
         names, kept = [name for name in self._names if name not in skipped], {}
-        with self._writers():
+        with ExitStack() as writers:
+            for writer in filter(None, (self._relevance, self._predictions)):
+                writers.enter_context(writer)
             for done, name in enumerate(names):
                 progress(f"Fitting {name}", done / len(names))
                 started = time.process_time()
@@ -127,16 +129,9 @@ class Study:
                 raise UserError(reasons[name])
         return {name: reason for name, reason in reasons.items() if reason}
 
-    @contextmanager
-    def _writers(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            for writer in filter(None, (self._relevance, self._predictions)):
-                stack.enter_context(writer)
-            yield
-
     def _fit(self, name: str, pages: Pages) -> FittedClickModel:
         online = self._online and name == "ubm"
-        return FittedClickModel(make_model(name, self._settings, online), pages)
+        return FittedClickModel(make_model(name, self._settings, online), pages, self._settings)
 
     def _score(self, fitted: FittedClickModel, test: Pages) -> dict[str, Any]:
         """`examination` is each rank's clicks over those that its items would get at the top."""
@@ -152,10 +147,7 @@ class Study:
                 self._predictions.write(fitted.prediction_frame(chunk, predictions))
         seen = np.flatnonzero(sums[1])
         curve = dict(zip(map(str, seen), (sums[0, seen] / sums[1, seen]).tolist(), strict=True))
-        return scores.summary() | {
-            "examination": curve,
-            "passes": len(fitted.model.objectives) or 1,
-        }
+        return scores.summary() | {"examination": curve}
 
 
 def make_model(name: str, settings: Settings, online: bool = False) -> ClickModel:

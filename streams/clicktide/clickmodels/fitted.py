@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 from scipy.special import betaincinv
 
-from clicktide.outputs.names import name_column
+from clicktide.clickmodels.loading import NamedPages, load_given, names_of
+from clicktide.errors import UserError
+from clicktide.settings import Settings
 from clicktide_core.arrays.kernels import Floats, Ints
 from clicktide_core.arrays.names import Names
-from clicktide_core.clickmodels.model import ClickModel, Predictions
+from clicktide_core.clickmodels.model import AnyPages, ClickModel, Predictions
 from clicktide_core.clickmodels.pages import Pages
 from clicktide_core.clickmodels.scores import Scores
 from clicktide_core.clickmodels.ubm import HIGHEST, LOWEST
@@ -31,21 +33,24 @@ _PAGES_AT_ONCE, _PAIRS_AT_ONCE = 100_000, 500_000
 
 
 class FittedClickModel:
-    def __init__(self, model: ClickModel, pages: Pages) -> None:
-        self.model = model.fit(pages)
+    """A `log` is pages from `read_pages`, or anything that it reads."""
+
+    def __init__(self, model: ClickModel, pages: Pages, settings: Settings) -> None:
+        self.model = model.fit(checked_for(model, pages))
         self.name = model.name
-        self._pages = pages
+        self._pages, self._settings = pages, settings
 
     def __repr__(self) -> str:
         return f"<{self.name} fitted to {len(self._pages):,} pages>"
 
-    def predict(self, pages: Pages) -> pl.DataFrame:
+    def predict(self, log: Any) -> pl.DataFrame:
         """Each slot's chance of a click: `p`, and `p_conditional` given the clicks above it."""
+        pages = checked_for(self.model, load_given(log, self._settings)[0])
         return pl.concat(self.prediction_frame(*each) for each in self.predictions(pages))
 
-    def score(self, pages: Pages) -> dict[str, Any]:
+    def score(self, log: Any) -> dict[str, Any]:
         """Log-likelihood, and the perplexities overall and by rank."""
-        scores = Scores()
+        pages, scores = checked_for(self.model, load_given(log, self._settings)[0]), Scores()
         for chunk, predictions in self.predictions(pages):
             scores.add(chunk, predictions)
         return scores.summary()
@@ -59,8 +64,9 @@ class FittedClickModel:
         queries, keys = (keys_of(each) for each in ([query or ""] * len(items), items))
         return [float(each) for each in self.model.relevance(queries, keys)]
 
-    def sample(self, pages: Pages, seed: int | None = None) -> Pages:
+    def sample(self, log: Any, seed: int | None = None) -> NamedPages:
         """The same pages, with clicks drawn from the model."""
+        pages = checked_for(self.model, load_given(log, self._settings)[0])
         return self.model.sample(pages, np.random.default_rng(seed))
 
     def predictions(self, pages: Pages) -> Iterator[tuple[Pages, Predictions]]:
@@ -70,7 +76,7 @@ class FittedClickModel:
     def prediction_frame(self, pages: Pages, predictions: Predictions) -> pl.DataFrame:
         return pl.DataFrame(
             {
-                "view": _names(pages, pages.rows["view"]).gather(pages.page_of),
+                "view": names_of(pages, pages.rows["view"]).gather(pages.page_of),
                 "rank": pages.ranks + 1,
                 "p": np.clip(predictions.plain, LOWEST, HIGHEST),
                 "p_conditional": np.clip(predictions.conditional, LOWEST, HIGHEST),
@@ -91,8 +97,8 @@ class FittedClickModel:
             spread = {} if deviation is None else _interval(relevance[rows], deviation[rows])
             columns = {
                 "model": self.name,
-                "query": _names(pages, queries[rows]),
-                "item": _names(pages, items[rows]),
+                "query": names_of(pages, queries[rows]),
+                "item": names_of(pages, items[rows]),
                 "relevance": relevance[rows],
                 **{name: spread.get(name) for name in ("sd", "low", "high")},
                 "views": views[rows],
@@ -101,27 +107,15 @@ class FittedClickModel:
             yield pl.DataFrame(columns).cast(pl.Schema(RELEVANCE))
 
 
-def pages_frame(pages: Pages) -> pl.DataFrame:
-    """A row for each slot. `order` is 1, 2, ... by first click, and 0 where there was none."""
-    page_of = pages.page_of
-    return pl.DataFrame(
-        {
-            "view": _names(pages, pages.rows["view"]).gather(page_of),
-            "query": _names(pages, pages.rows["query"]).gather(page_of),
-            "rank": pages.ranks + 1,
-            "item": _names(pages, pages.items),
-            "order": pages.order,
-        }
-    )
+def checked_for(model: ClickModel, pages: AnyPages) -> AnyPages:
+    """The pages, if the model can take them."""
+    if reason := model.refusal(pages):
+        raise UserError(reason)
+    return pages
 
 
 def keys_of(names: Sequence[str | int]) -> Ints:
     return Names.from_strings([str(name) for name in names])[0]
-
-
-def _names(pages: Pages, keys: Ints) -> pl.Series:
-    keys = np.ascontiguousarray(keys)
-    return name_column(keys, pages.names.select(keys))
 
 
 def _interval(mean: Floats, deviation: Floats) -> dict[str, Floats]:

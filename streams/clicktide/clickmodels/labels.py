@@ -10,12 +10,9 @@ from clicktide.errors import UserError
 from clicktide.logs.settings import InputSettings
 from clicktide.logs.small_tables import read_columns
 from clicktide_core.arrays.kernels import Floats
-from clicktide_core.arrays.table import Table
 from clicktide_core.clickmodels.model import ClickModel
 from clicktide_core.clickmodels.pages import Pages, pair_keys
-from clicktide_core.ndcg import ndcg
-
-_HIGHEST_LABEL = 100
+from clicktide_core.ndcg import MAX_LABEL, ndcg
 
 
 class Labels:
@@ -23,8 +20,8 @@ class Labels:
 
     def __init__(self, table: Any, settings: InputSettings) -> None:
         frame = read_columns(table, texts=("query", "item"), numbers=("label",), settings=settings)
-        if not frame["label"].is_between(0, _HIGHEST_LABEL).all():
-            raise UserError(f"labels must be from 0 to {_HIGHEST_LABEL}")
+        if not frame["label"].is_between(0, MAX_LABEL).all():
+            raise UserError(f"labels must be from 0 to {MAX_LABEL}")
         if not (frame["label"] > 0).any():
             raise UserError("no label is above 0, so there is no NDCG")
         frame = frame.group_by("query", "item", maintain_order=True).agg(pl.col("label").mean())
@@ -36,9 +33,7 @@ class Labels:
 
     def summary(self, pages: Pages) -> dict[str, Any]:
         """How many are in the log, and the NDCG of raw click rates, with their position bias."""
-        known = Table()
-        known.intern(pair_keys(pages.pairs["query"].copy(), pages.pairs["item"].copy()))
-        rows = known.find(pair_keys(self._queries, self._items))
+        rows = pages.pair_table.find(pair_keys(self._queries, self._items))
         views, clicks = (np.append(each, 0)[rows] for each in pages.totals)
         if not views.any():
             raise UserError("no labelled query and item is on any page of the log")

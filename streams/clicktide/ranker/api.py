@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from clicktide.logs import Log
+from clicktide.outputs.messages import warn_of_rejected
 from clicktide.ranker.compare import Comparison, compare_methods
 from clicktide.ranker.export import Export, schema_of
 from clicktide.ranker.inputs import Inputs, read_inputs
@@ -60,9 +61,7 @@ def _read(
     settings = load_settings(config, None, changes or {})
     opened = Log(log, settings.input)
     inputs = read_inputs(opened, settings, features, test)
-    for fault in opened.faults[:1]:
-        first = f"{opened.where(fault.origin)}: {fault.reason}"
-        warnings.warn(f"Rejected {opened.rejected:,} in all, first {first}", stacklevel=3)
+    warn_of_rejected(opened, stacklevel=3)
     for line in warning_lines(inputs.report):
         warnings.warn(line, stacklevel=3)
     return inputs, settings

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from clicktide.clickmodels.loading import names_of
 from clicktide.errors import UserError
-from clicktide.outputs.names import name_column
 from clicktide.ranker.inputs import Inputs, click_model
 from clicktide.ranker.ranking_files import write_ranking_files
 from clicktide.settings import Settings
@@ -47,9 +47,7 @@ class Export:
     ) -> None:
         self._pages, self._method, self._settings = pages, method, settings
         queries, items = pages.pairs["query"].copy(), pages.pairs["item"].copy()
-        self._query, self._item = (
-            name_column(keys, pages.names.select(keys)) for keys in (queries, items)
-        )
+        self._query, self._item = names_of(pages, queries), names_of(pages, items)
         features = (
             (Design(documents.features), documents.find(queries, items)) if documents else None
         )

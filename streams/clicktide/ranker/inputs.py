@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from clicktide.clickmodels.fitted import checked_for
 from clicktide.clickmodels.loading import load_pages
 from clicktide.errors import UserError
 from clicktide.logs import Log
@@ -84,6 +85,5 @@ def _most_clicked(pages: Pages, clicks: Ints) -> list[dict[str, Any]]:
 def click_model(settings: Settings, pages: Pages) -> ClickModel:
     """The chosen model, not yet fitted, if it can take these pages."""
     model = MODELS[settings.ranker.click_model](settings.clickmodel)
-    if model.longest_page and pages.lengths.max(initial=0) > model.longest_page:
-        raise UserError(f"{model.name} takes pages of up to {model.longest_page} items; try bbm")
+    checked_for(model, pages)
     return model

@@ -21,12 +21,12 @@ import pyarrow as pa
 from scipy.sparse import csr_array, vstack
 
 from clicktide.errors import UserError
-from clicktide_core.arrays.kernels import Bools, Ints
+from clicktide_core.arrays.kernels import Bools
 from clicktide_core.arrays.names import Names
+from clicktide_core.ndcg import MAX_LABEL
 from clicktide_core.ranker.documents import FEATURE_LIMIT, Documents, Sparse
 
 MAX_LINE = 1 << 24  # characters
-MAX_LABEL = 100  # NDCG's gain is 2^label
 MAX_VALUE = 1e100  # its square must be finite
 _CHUNK = 1 << 22
 _LINE = re.compile(r"(\S+)\s+qid:(\S+)([^#]*)#?(.*)", re.DOTALL)
@@ -93,16 +93,12 @@ def read_features(path: Path | str, not_judged: float = -1) -> FeatureFile:
         named=text.is_not_null(), query=text.fill_null(pl.col("qid"))
     )
     documents = Documents(
-        keys_of(lines["query"]),
-        keys_of(lines["item"]),
+        Names.from_strings(lines["query"].to_list())[0],
+        Names.from_strings(lines["item"].to_list())[0],
         lines["label"].to_numpy(writable=True),
         vstack(blocks, format="csr"),
     )
     return FeatureFile(documents, lines.drop("label"))
-
-
-def keys_of(names: pl.Series) -> Ints:
-    return Names.from_strings(names.to_list())[0]
 
 
 def _chunks(path: Path, not_judged: float) -> Iterator[list[_Line]]:
