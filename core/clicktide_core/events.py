@@ -135,20 +135,27 @@ class Events:
         log.extend(parts)
         return replace(log.events, names=Names.concat([part.names for part in parts]))
 
-    def to_state(self) -> State:
+    def buffers(self) -> list[memoryview]:
         """The arrays as plain bytes, which cost far less to pack than arrays of records do."""
         arrays = self.rows, self.links, self.pool, self.features
         names = self.names.keys, self.names.offsets, self.names.text
-        return {"arrays": [array.tobytes() for array in (*arrays, *names)]}
+        return [array.view(np.uint8).data for array in (*arrays, *names)]
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_buffers(cls, buffers: Sequence[bytes | memoryview]) -> Self:
         dtypes: list[DTypeLike] = [ROW, LINK, np.int64, FEATURE, np.int64, np.int64, np.uint8]
         rows, links, pool, features, *names = (
             np.frombuffer(bytearray(data), dtype)
-            for data, dtype in zip(state["arrays"], dtypes, strict=True)
+            for data, dtype in zip(buffers, dtypes, strict=True)
         )
         return cls(rows, links, pool, features, Names(*names))
+
+    def to_state(self) -> State:
+        return {"arrays": list(map(bytes, self.buffers()))}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls.from_buffers(state["arrays"])
 
 
 class EventLog:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class AlertSettings:
+    # Whether to watch for low CTRs and drift. A replay does so only if its state is saved.
+    watch: bool = True
     # A segment's CTR is low only when it is at least this share under its usual level,
     least_drop: float = 0.2
     # and under it by this many standard deviations of chance and of ordinary swings.

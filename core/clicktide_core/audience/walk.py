@@ -14,7 +14,13 @@ from clicktide_core.audience.catalog import activate, announce, prune
 from clicktide_core.audience.grouping import pose
 from clicktide_core.audience.lanes import dot
 from clicktide_core.audience.maturity import count_click, maturity
-from clicktide_core.audience.models import Models, forget_candidates, meet, take_up, take_up_candidate
+from clicktide_core.audience.models import (
+    Models,
+    forget_candidates,
+    meet,
+    take_up,
+    take_up_candidate,
+)
 from clicktide_core.audience.profiles import LOOK, ON_VIEW, Store
 from clicktide_core.audience.sample import Visitors, offer
 from clicktide_core.audience.tensor import Weights

@@ -88,7 +88,7 @@ class Impressions:
 
     def drop_closed(self) -> Ints | None:
         """Drop the closed views once they are most. Returns the impressions' new numbers, if so."""
-        if self._closed <= len(self.views) * 2 // 3:
+        if self._closed <= len(self.views) // 2:
             return None
         kept = self._closing.pending
         shown_kept = kept[self._shown.rows["view"]]

@@ -164,7 +164,9 @@ class Join:
 
 
 @kernel
-def _write_nodes(rows: Records, links: Records, nodes: Records, by_view: bool, by_user: bool) -> Ints:
+def _write_nodes(
+    rows: Records, links: Records, nodes: Records, by_view: bool, by_user: bool
+) -> Ints:
     """Give the new nodes their times, and return their keys."""
     keys = np.zeros(len(nodes), np.int64)
     n = 0

@@ -54,7 +54,9 @@ class Learner:
     def _learn(self, events: Events) -> None:
         examined = self.relevance.learn(events)
         while len(events):
-            taken, tick_ends = self._assistant.ticks.take(events.rows)
+            taken, tick_ends = len(events), None
+            if self.settings.alerts.watch:
+                taken, tick_ends = self._assistant.ticks.take(events.rows)
             part, events = events[:taken], events[taken:]
             self.audience.learn(part, examined)
             for now, split in self.buckets.learn(part):

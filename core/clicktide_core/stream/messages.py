@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import msgspec
+import numpy as np
 
-from clicktide_core.arrays.state import pack, unpack
 from clicktide_core.events import Events
 
 # Raise it with any change to these messages' bytes, the dtypes of `Events` among them.
@@ -45,6 +45,11 @@ class Progress(msgspec.Struct, frozen=True):
     orphan_changes: list[int]
 
 
+_encode = msgspec.msgpack.Encoder(enc_hook=np.generic.item).encode
+_for_shard = msgspec.msgpack.Decoder(tuple[Mark, int, list[memoryview]])
+_for_learner = msgspec.msgpack.Decoder(tuple[Progress, list[memoryview]])
+
+
 @dataclass(frozen=True, slots=True)
 class ShardBatch:
     mark: Mark
@@ -52,14 +57,12 @@ class ShardBatch:
     rejected: int = 0  # bad records that this shard is to count
 
     def to_bytes(self) -> bytes:
-        return pack({"mark": self.mark, "rejected": self.rejected, **self.events.to_state()})
+        return _encode((self.mark, self.rejected, self.events.buffers()))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        state = unpack(data)
-        return cls(
-            msgspec.convert(state["mark"], Mark), Events.from_state(state), state["rejected"]
-        )
+        mark, rejected, buffers = _for_shard.decode(data)
+        return cls(mark, Events.from_buffers(buffers), rejected)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,9 +82,9 @@ class LearnerBatch:
         return cls(progress, parts[0] if len(parts) == 1 else Events.concat(parts))
 
     def to_bytes(self) -> bytes:
-        return pack({"progress": self.progress, **self.events.to_state()})
+        return _encode((self.progress, self.events.buffers()))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        state = unpack(data)
-        return cls(msgspec.convert(state["progress"], Progress), Events.from_state(state))
+        progress, buffers = _for_learner.decode(data)
+        return cls(progress, Events.from_buffers(buffers))

@@ -3,7 +3,9 @@
 Command modules import their heavy dependencies inside the command, so that `--help` is instant.
 """
 
+import gc
 import importlib
+import os
 import pkgutil
 import sys
 
@@ -29,7 +31,13 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Imports and fetches make a great many objects, and few cycles.
+    gc.set_threshold(200_000)
+    # The matrices are small, and idle threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         build_app()(prog_name="clicktide")
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
+    finally:
+        gc.freeze()  # or the exit would first search everything for cycles

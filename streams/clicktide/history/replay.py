@@ -71,7 +71,7 @@ def run_replay(log: Log, settings: Settings, files: Files) -> Replayed:
             schema = {"user": pl.String, "item": pl.String, "clicked": pl.Int8, "ts": pl.Int64}
             table = tables.enter_context(TableWriter(files.triplets, schema))
             on_triplets = partial(_write_triplets, table)
-        pipeline = Pipeline(settings, on_triplets)
+        pipeline = Pipeline(settings if files.save else settings.without_alerts(), on_triplets)
         if files.decisions:
             columns = dict.fromkeys(["view", *settings.scheme_names], pl.String)
             table = tables.enter_context(TableWriter(files.decisions, columns))

@@ -94,7 +94,7 @@ class _Trials:
             if self.by_choices:  # which need only the clicked views
                 sparse = replace(settings.evaluation, rank_first=0, min_sample=1e-6)
                 settings = replace(settings, evaluation=sparse)
-            pipeline = Pipeline(settings)
+            pipeline = Pipeline(settings.without_alerts())
             evaluation = judge(pipeline, settings, since=self.since, with_loss=not self.by_choices)
             feed(pipeline, evaluation, self._batches())
             self._sums[point] = evaluation.sums

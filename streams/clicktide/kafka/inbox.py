@@ -24,7 +24,7 @@ def split(writer: str, message: bytes) -> Iterator[bytes]:
 
 class Assembler:
     def __init__(self) -> None:
-        self._unfinished: dict[str, list[bytes]] = {}
+        self._unfinished: dict[str, list[bytes | memoryview]] = {}
 
     def messages(self, records: Iterable[bytes]) -> Iterator[bytes]:
         for record in records:
@@ -35,12 +35,12 @@ class Assembler:
                 )
             cut = record.index(b"\n")
             writer, flag = record[len(_PREFIX) : cut].decode(), record[cut + 1 : cut + 2]
-            self._unfinished.setdefault(writer, []).append(record[cut + 2 :])
+            self._unfinished.setdefault(writer, []).append(memoryview(record)[cut + 2 :])
             if flag == _LAST:
                 yield b"".join(self._unfinished.pop(writer))
 
     def snapshot(self) -> State:
-        return {writer: list(parts) for writer, parts in self._unfinished.items()}
+        return {writer: list(map(bytes, parts)) for writer, parts in self._unfinished.items()}
 
     def restore(self, state: State) -> None:
         self._unfinished = {writer: list(parts) for writer, parts in state.items()}

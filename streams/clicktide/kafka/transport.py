@@ -42,6 +42,9 @@ class BatchThread(driver.AIOKafkaConsumerThread):
         consumer._partition_assignment_strategy = [cast(BatchApp, self.app).sticky_assignor]
         return consumer
 
+    def on_crash(self, *_: Any) -> None:
+        """Faust logs it too. This would print a traceback between the lines of JSON."""
+
     async def fetch(self, positions: Mapping[TopicPartition, int], wait: float) -> list[Batch]:
         """A batch from each position. Partitions that are not asked for stop after one fetch."""
         consumer = self._ensure_consumer()
@@ -82,14 +85,7 @@ class BatchThread(driver.AIOKafkaConsumerThread):
         result = fetcher._records.get(partition)
         try:
             if isinstance(result, FetchResult) and result.check_assignment(partition):
-                # Wrapping each record as a ConsumerRecord would cost more than decoding it.
-                unpacked = result._partition_records
-                unpacked._consumer_record = lambda _, record: record
-                records = list(unpacked._records_iterator)
-                result._update_position()
-                batch.offsets = [record.offset for record in records]
-                batch.values = [record.value for record in records]
-                batch.size = sum(map(len, filter(None, batch.values)))
+                _unpack(result, batch)
             if result is not None:
                 await fetcher.fetched_records([partition])  # lets the next fetch go, or raises
         except KafkaError as error:
@@ -101,6 +97,20 @@ class BatchThread(driver.AIOKafkaConsumerThread):
 
     async def rejoin(self) -> None:
         self._ensure_consumer()._coordinator.request_rejoin()
+
+
+def _unpack(result: FetchResult, batch: Batch) -> None:
+    """Wrapping each record as a ConsumerRecord would cost more than decoding it."""
+    offsets, unpacked = batch.offsets, result._partition_records
+
+    def value_of(_: TopicPartition, record: Any) -> Any:
+        offsets.append(record.offset)
+        return record.value
+
+    unpacked._consumer_record = value_of
+    batch.values = list(unpacked._records_iterator)
+    batch.size = unpacked._records.size_in_bytes()
+    result._update_position()
 
 
 class BatchConsumer(driver.Consumer):

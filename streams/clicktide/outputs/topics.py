@@ -48,9 +48,12 @@ def rejection(reason: str, source: tuple[str, int], offset: int, value: bytes | 
 
 
 def stats_report(learner: Learner, now: int) -> dict[str, Any]:
-    tally = learner.tally
+    tally, stats = learner.tally, learner.audience.stats_report()
+    searches = learner.relevance.sizes
+    for part in ("queries", "pairs"):
+        stats["sizes"][part], stats["evictions"][part] = searches[part], searches[f"evicted_{part}"]
     return {
-        **learner.audience.stats_report(),
+        **stats,
         "as_of": learner.audience.as_of,
         "published_at": now,
         "counts": tally.counts,

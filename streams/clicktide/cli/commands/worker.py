@@ -56,9 +56,7 @@ def worker(
     from clicktide.monitoring import configure_logging
 
     configure_logging(settings.monitor.log_format)
-    # A fetch makes tens of thousands of objects that live for a moment and hold no cycles.
     gc.freeze()
-    gc.set_threshold(200_000)
     status = 1
     try:
         asyncio.new_event_loop().run_until_complete(run_worker(settings, begin, warm_start))
