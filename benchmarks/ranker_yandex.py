@@ -2,7 +2,9 @@
 
     python -m benchmarks.ranker_yandex [FOLDER]
 
-A pair counts where both items have a label and the labels differ, so chance is 50%.
+A pair counts where both items have a label and the labels differ, so chance is 50%. A last table
+needs no labels: on the log's last quarter, the clicks of items that stand away from their usual
+rank, over those that each click model expects. A model that has the bias right gets 1 and 1.
 """
 
 import argparse
@@ -15,9 +17,11 @@ from clicktide.clickmodels.loading import load_pages
 from clicktide.logs import Log
 from clicktide.ranker.export import Export
 from clicktide.settings import load_settings
+from clicktide_core.clickmodels.models import MODELS
 from clicktide_core.ranker.settings import RULES
 
 YANDEX = Path(__file__).parents[2] / "shared/data/yandex"
+COMPARED = "pbm", "bbm", "dbn", "dcm"
 
 
 def table(pages, method, **changes):
@@ -56,10 +60,21 @@ def kinds(pages):
     for rule in RULES:
         yield rule, table(pages, "order", rules=rule).with_columns(weight="count")
     yield "order, netted", net(table(pages, "order"))
-    for model in ("bbm", "pbm", "ubm", "dbn"):
+    for model in COMPARED:
         yield f"aggregate, {model}", table(pages, "aggregate", click_model=model)
     for sampling in ("random", "position"):
         yield f"sampling, {sampling}", drawn_pairs(table(pages, "sampling", sampling=sampling))
+
+
+def show_moved_items(pages):
+    early, late = pages[: len(pages) * 3 // 4], pages[len(pages) * 3 // 4 :]
+    views, ranks = (np.bincount(early.pair, each, len(pages.pairs)) for each in (None, early.ranks))
+    drop = np.where(views[late.pair] > 20, late.ranks - (ranks / views.clip(1))[late.pair], 0)
+    print(f"\n{'model':<20}{'moved up':>10}{'moved down':>12}")
+    for name in COMPARED:
+        expected = MODELS[name]().fit(early).predict(late).plain
+        up, down = ((late.order[m] > 0).sum() / expected[m].sum() for m in (drop < -1, drop > 1))
+        print(f"{name:<20}{up:>10.2f}{down:>12.2f}")
 
 
 def main():
@@ -83,6 +98,7 @@ def main():
         low, high = np.quantile(won[draws].sum(1) / total[draws].sum(1), [0.025, 0.975])
         shares = f"{pairs['agrees'].mean():>8.0%}{won.sum() / total.sum():>11.0%}"
         print(f"{name:<20}{len(pairs):>6}{shares}{f'{low:.0%} to {high:.0%}':>16}")
+    show_moved_items(pages)
 
 
 if __name__ == "__main__":
