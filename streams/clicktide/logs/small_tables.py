@@ -55,4 +55,5 @@ def read_columns(
                 raise UserError(f"{source.where(int(min(problems)[0]))}: {min(problems)[1]}")
             parts.append(pl.DataFrame(read))
     frame = pl.concat(parts)
-    return frame.with_columns(pl.col("query").str.normalize("NFC")) if "query" in texts else frame
+    query = pl.col("query").str.normalize("NFC").str.replace_all("\xa0", " ")  # as in a log
+    return frame.with_columns(query) if "query" in texts else frame

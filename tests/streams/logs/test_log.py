@@ -8,7 +8,7 @@ import pytest
 
 from clicktide.cli.log_options import open_log
 from clicktide.errors import UserError
-from clicktide.logs import Log
+from clicktide.logs import Log, reading
 from clicktide.logs.decode import Decoder
 from clicktide.logs.encode import encode
 from clicktide.logs.files import sources
@@ -246,6 +246,21 @@ def test_line_numbers_allow_for_cells_of_several_lines(write, monkeypatch):
     )
     assert len(read(log)) == 60
     assert [f.origin for f in log.faults] == [4 * i + 4 for i in range(30)]
+
+
+def test_a_flood_of_short_lines_is_given_up(write, monkeypatch):
+    monkeypatch.setattr(sources, "CHUNK_LINES", 100)
+    monkeypatch.setattr(reading, "HOPELESS", 200)
+    log = named(write("log.csv.gz", f"ts,item,clicked\n{T},a,0\n,,\n" + "x\n" * 100_000))
+    with pytest.raises(UserError, match="line 4: the header has 3 fields"):
+        read(log)
+    assert log.rejected <= 300
+
+
+def test_the_end_of_an_endless_line_is_not_looked_for(write, monkeypatch):
+    monkeypatch.setattr(sources, "ENDLESS", 3 * sources.CHUNK_BYTES)
+    with pytest.raises(UserError, match=r"zst, line 2: the record is over"):
+        read(named(write("log.jsonl.zst", "\n" + "x" * 6 * sources.CHUNK_BYTES)))
 
 
 def test_objects_and_vectors_are_left_unused():

@@ -117,6 +117,14 @@ def test_a_bad_row_costs_only_itself(row, reason, write):
     assert (fault.origin, reason in fault.reason) == (4, True)
 
 
+@pytest.mark.parametrize(
+    "cell", ["-$1,234.50", "(1,234.5)", "\u22121234.5", "1234.50-", "-1.234,50 €", "-123450%"]
+)
+def test_numbers_as_spreadsheets_show_them(cell, write):
+    [view] = read(named(write("log.csv", f"ts;item;clicked;user_x\n{T};a;0;{cell}\n")))
+    assert view["features"] == {"x": -1234.5}
+
+
 def test_a_database_null_is_no_query_but_the_word_is(write):
     rows = [f"{T},a,0,{query}" for query in ("NULL", "\\N", "null", "nan")]
     events = read(named(write("log.csv", "\n".join(["ts,item,clicked,query", *rows]))))

@@ -130,15 +130,17 @@ def _line_by_line(
         return None
     marks = marks[np.searchsorted(quotes, marks) % 2 == 0]
     sizes = np.diff(ends, prepend=-1)
-    whole = (np.diff(np.searchsorted(marks, ends), prepend=0) == width - 1) & (sizes > width)
-    odd = ~whole & (sizes > 1)
-    if (batch := _whole_lines(data[whole.repeat(sizes)].tobytes(), header, places)) is None:
-        return None
+    fields = np.diff(np.searchsorted(marks, ends), prepend=0) + 1
+    filled = sizes > fields  # with more than delimiters
+    whole, odd = filled & (fields == width), filled & (fields != width)
     rows = _RowByRow(header, places, 0)
     rows.read(data[odd.repeat(sizes)].tobytes(), final=True)
     more, numbers, faults = rows.result(used)
     odd_origins = origin + np.flatnonzero(odd)
     origins = np.append(origin + np.flatnonzero(whole), odd_origins[numbers])
+    text = data[whole.repeat(sizes)].tobytes()
+    if (batch := _whole_lines(text, header, places) if text else more[:0]) is None:
+        return None
     batch = batch.rename_columns(used)
     if len(more):
         order = np.argsort(origins)
@@ -192,7 +194,7 @@ class _RowByRow:
         if not "".join(cells).strip():
             return None
         if len(cells) != len(names) and (any(names[len(cells) :]) or any(cells[len(names) :])):
-            return f"the row has {len(cells)} fields, not {len(names)}"
+            return _ragged(cells, names)
         if names[-1] in cells[-1] and [cell.strip(" \ufeff") for cell in cells] == names:
             return None  # files that were joined repeat their header
         try:
@@ -200,7 +202,7 @@ class _RowByRow:
         except UnicodeError:
             return NOT_UTF8
         except IndexError:
-            return f"the row has {len(cells)} fields, not {len(names)}"
+            return _ragged(cells, names)
         self._origins.append(self.origin)
         return None
 
@@ -208,6 +210,10 @@ class _RowByRow:
         columns = list(zip(*self._rows, strict=True)) or [()] * len(used)
         batch = pa.record_batch([pa.array(cells, pa.string()) for cells in columns], list(used))
         return batch, np.array(self._origins, np.int64), self._faults
+
+
+def _ragged(cells: list[str], names: list[str]) -> str:
+    return f"the header has {len(names)} fields, and the row {len(cells)}"
 
 
 def _cut(line: str, delimiter: str) -> list[str]:

@@ -24,6 +24,7 @@ from clicktide.logs.settings import MAX_COLUMNS, MAX_RECORD_BYTES, InputSettings
 from clicktide_core.arrays.kernels import Ints
 
 CHUNK_ROWS = 32_768
+CHUNK_LINES = 131_072
 CHUNK_BYTES = 2 << 20
 HEAD_BYTES = 1 << 16
 ENDLESS = 1 << 31  # bytes of one line, after which its end is no longer looked for
@@ -118,10 +119,12 @@ class Source:
                 self.share_read = file.tell() / max(self.size, 1)
                 if (unbroken := 0 if cut else unbroken + CHUNK_BYTES) > ENDLESS:
                     raise UserError(f"{self.where(self._base + line)}: {TOO_LONG}")
-                if block:
-                    if len(block) <= MAX_RECORD_BYTES or not block.isspace():
-                        yield block, line
-                    line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+                if len(block) > MAX_RECORD_BYTES and block.isspace():
+                    line += block.count(b"\n")
+                    continue
+                for piece, count in _pieces(block):
+                    yield piece, line
+                    line += count
 
     def lines(self) -> Iterator[tuple[Sequence[bytes], Ints]]:
         """The lines that are not blank, with their origins."""
@@ -135,7 +138,7 @@ class Source:
 
     def _documents(self) -> Iterator[tuple[list[bytes], Ints]]:
         with self._open() as (stream, file):
-            for records, lines in documents.records(stream.read, CHUNK_BYTES):
+            for records, lines in documents.records(stream.read, CHUNK_BYTES // 4):
                 self.share_read = file.tell() / max(self.size, 1)
                 yield records, self._base + np.array(lines, np.int64)
 
@@ -187,6 +190,17 @@ class Source:
         except (OSError, pa.ArrowException, documents.BrokenDocumentError) as error:
             cause = str(error).partition("\n")[0][:200]
             raise UserError(f"cannot read {self.name}: {cause}") from None
+
+
+def _pieces(block: bytes) -> Iterator[tuple[bytes, int]]:
+    """With the number of their lines, since memory goes by lines where they are very short."""
+    count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    if count > CHUNK_LINES:
+        cut = block.rfind(b"\n", 0, len(block) // 2) + 1 or block.find(b"\n") + 1
+        yield from _pieces(block[:cut])
+        yield from _pieces(block[cut:])
+    elif count:
+        yield block, count
 
 
 def _as_table(frame: Any) -> Any:

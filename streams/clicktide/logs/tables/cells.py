@@ -26,9 +26,18 @@ NULLS = ("NULL", "\\N")
 """What databases write in an empty cell of a text file, and nobody means as text."""
 NOTHING = (*NULLS, "null", "Null", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "<NA>", "NaT")
 """With what spreadsheets and pandas write."""
-NO_NUMBER = (*NOTHING, "NA", "-")  # as a feature, NA may be a place
+NO_NUMBER = (*NOTHING, "NA", "-", "#DIV/0!", "#VALUE!")  # as a feature, NA may be a place
 
 _SPACES = r" '’\x{a0}\x{202f}"  # noqa: RUF001
+_AMOUNT = rf"(\d[\d.,{_SPACES}]*?)"
+_DRESS = {  # how spreadsheets show a number, and what it is
+    r"^\x{2212}": "-",
+    r"^([-(]?)\p{Sc}\pZ?(-?\d)": r"\1\2",
+    r"(\d)\pZ?\p{Sc}(\)?)$": r"\1\2",
+    rf"^\({_AMOUNT}\)$": r"-\1",
+    rf"^{_AMOUNT}([.,]\d+)-$": r"-\1\2",
+    r"(\d)\pZ?%$": r"\1e-2",
+}
 
 
 def is_text(column: Column) -> bool:
@@ -117,12 +126,21 @@ def numbers(column: Column, decimal: str = ".") -> Floats:
     text = texts(column)
     found = _plain_numbers(text, decimal)
     if len(rest := np.flatnonzero(np.isnan(found) & present(text))):
+        text = undressed(text.take(rest))
         marks = f"[{',' if decimal == '.' else '.'}{_SPACES}]"
         grouped = rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{decimal}]\d*)?$"
-        if len(rest := rest[matches(text.take(rest), grouped)]):
-            joined = pc.replace_substring_regex(text.take(rest), marks, "")
-            found[rest] = _plain_numbers(joined, decimal)
+        if (spaced := matches(text, grouped)).any():
+            text = pc.if_else(spaced, pc.replace_substring_regex(text, marks, ""), text)
+        found[rest] = _plain_numbers(text, decimal)
     return found
+
+
+def undressed(text: Column) -> Column:
+    """$5, 5 €, (5) and 5% as plain numbers."""
+    if holds_any(text, b"$(%-\xc2\xe2"):  # the last two start the other signs
+        for shown, meant in _DRESS.items():
+            text = pc.replace_substring_regex(text, shown, meant)
+    return text
 
 
 def _plain_numbers(text: Column, decimal: str) -> Floats:

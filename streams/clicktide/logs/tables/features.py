@@ -19,7 +19,7 @@ from clicktide_core.events import CATEGORY, CONTEXT, EMPTY, FEATURE, NUMBER, OWN
 
 NEVER_AMOUNTS = ("gender", "geo")
 TILE_ROWS = 2_048
-_MAY_BE_NUMBER = r"^[-+]?[.,]?\d|^(NA|-|-?inf)$"
+_MAY_BE_NUMBER = r"^\PL*\d|^(NA|-|-?inf|#.*!)$"
 _BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 
 

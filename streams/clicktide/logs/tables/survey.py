@@ -94,7 +94,7 @@ class Survey:
                 comma = np.isfinite(cells.numbers(text, ","))
                 only = {".": point > comma, ",": comma > point}
                 spelling.marks |= {mark for mark in only if only[mark].any()}
-                unclear = text.filter(cells.matches(text, _EITHER_WAY)).to_pylist()
+                unclear = text.filter(cells.matches(cells.undressed(text), _EITHER_WAY)).to_pylist()
                 if unclear and "," not in spelling.unclear:
                     spelling.unclear = min(unclear, key=lambda each: ("," not in each, each))
                     row = pc.index(cells.texts(column), spelling.unclear).as_py()
