@@ -17,13 +17,21 @@ from clicktide_core.arrays.names import NameBook
 from clicktide_core.arrays.state import State, StateMismatchError
 from clicktide_core.audience import maturity, reports
 from clicktide_core.audience.catalog import STATUS, Catalog, active_items, shortlist_of
+from clicktide_core.audience.caution import is_unproven
 from clicktide_core.audience.grouping import EMP, FIXED_GROUPS, PLACE
 from clicktide_core.audience.lanes import LANES
 from clicktide_core.audience.models import Models
 from clicktide_core.audience.profiles import Profiles
 from clicktide_core.audience.ranking import Lookups, Ranker, Ranking
 from clicktide_core.audience.schedule import Schedule
-from clicktide_core.audience.schemes import Scheme
+from clicktide_core.audience.schemes import (
+    CLICKS,
+    CLICKS_BEFORE,
+    LOG_ODDS,
+    LOSS,
+    LOSS_BEFORE,
+    Scheme,
+)
 from clicktide_core.audience.settings import SCHEMES, AudienceSettings
 from clicktide_core.audience.tastes import Tastes
 from clicktide_core.audience.tensor import ITEM_NOISE
@@ -66,6 +74,7 @@ class Audience:
         self.tastes = Tastes(settings, self.users, self.items)
         self.schemes = {name: _make_scheme(name, settings) for name in settings.scheme_names}
         self.traffic = np.zeros((2, settings.segments.count, WEEK))  # views and clicks of triplets
+        self.unsegmented = np.zeros_like(self.traffic)  # the part from before the first round
         self._trials = np.empty((len(self.schemes), _TRIALS_AT_ONCE), TRIAL)
         self._maturities, self._repeats = maturity.new_counts(), maturity.new_repeats()
         self._counters = np.zeros(2, np.int64)
@@ -74,7 +83,7 @@ class Audience:
             min(_TIDY_EVERY, settings.max_users // 4, settings.max_items // 4)
         )
         self._described: dict[str, Any] = {}
-        self._rankers: dict[str, tuple[Ranker, Ints]] = {}  # each with the active items' keys
+        self._rankers: dict[str, tuple[Ranker, Ints, bool]] = {}
         self.isolate_control(SCHEMES[:1], SCHEMES[1:])
 
     @property
@@ -163,14 +172,10 @@ class Audience:
         listed = self.status.rows[: None if self.judge else 0]
         clicks = np.count_nonzero(events.rows["kind"] == CLICK)
         models = self._models(list(self.schemes), listed, int(batch.times.min()), int(clicks))
+        stranger = np.zeros(1, models.users.owners.dtype)
         lessons = Lessons(
             *(self.tastes.fit.weights, self.tastes.sample.arrays, self.traffic, self._maturities),
-            *(
-                self._repeats,
-                self._counters,
-                np.zeros(1, models.users.owners.dtype),
-                *self._buckets,
-            ),
+            *(self._repeats, self._counters, stranger, *self._buckets),
         )
         trials, start = self._trials, 0
         while start < len(events):
@@ -180,19 +185,36 @@ class Audience:
             if stop == start:  # one row has more trials than there is room for
                 self._trials = trials = np.empty((len(trials), 2 * trials.shape[1]), TRIAL)
                 continue
-            scores = {
-                name: scheme.run(own[:count], len(self.items))[0]
+            estimates = {
+                name: scheme.run(own[:count], len(self.items))
                 for (name, scheme), own in zip(self.schemes.items(), trials, strict=True)
             }
             if self.judge:
                 asked = np.flatnonzero(trials["kind"][0, :count] == CANDIDATE)
                 candidates = trials[0].take(asked)
                 candidates["row"] -= start
-                scores = {name: values[asked] for name, values in scores.items()}
-                self.judge.observe(events[start:stop], candidates, scores)
+                self.judge.observe(events[start:stop], candidates, self._scores(estimates, asked))
             start = stop
 
+    def _scores(self, estimates: dict[str, Floats], asked: Ints) -> dict[str, Floats]:
+        """The log-odds that each scheme ranks the asked trials by."""
+        scores = {name: own[LOG_ODDS][asked] for name, own in estimates.items()}
+        for name, own in estimates.items():
+            if self.schemes[name].pooled:
+                emp_loss = estimates["emp"][LOSS_BEFORE]
+                if (unproven := is_unproven(own[CLICKS_BEFORE], own[LOSS_BEFORE], emp_loss)).any():
+                    scores[name] = np.where(unproven[asked], scores["emp"], scores[name])
+        return scores
+
+    def follows_emp(self, scheme: str) -> bool:
+        """Whether a scheme still ranks as `emp` does (see `caution`)."""
+        own, emp = self.schemes[scheme], self.schemes["emp"]
+        totals = own.totals
+        return own.pooled and bool(is_unproven(totals[CLICKS], totals[LOSS], emp.totals[LOSS]))
+
     def _renew(self, elapsed: int) -> None:
+        if self.tastes.segments.version == 0:
+            self.unsegmented[:] = self.traffic
         # The item biases have no trend of their own, so their noise must cover it.
         law = self.schemes["emp"].parameters
         self.tastes.fit.weights.scalars[ITEM_NOISE] = law["level_noise"] + law["decay"] ** 2
@@ -225,13 +247,15 @@ class Audience:
             ]
         )
 
-    def _ranker(self, scheme: str) -> tuple[Ranker, Ints]:
+    def _ranker(self, scheme: str) -> tuple[Ranker, Ints, bool]:
+        """With the active items' keys, and whether the scheme follows `emp`."""
         if scheme not in self._rankers:
             models = self._models([scheme], self.status.rows[:0], self.now, 0)
             filters = self.schemes[scheme].arrays(len(self.items))
             users = self.users.table.index, self.users.table.keys
             ranker = Ranker(models, filters, Lookups.of(users, self.users.vocabulary), self.now)
-            self._rankers[scheme] = ranker, self.items.table.keys[self.active]
+            active = self.items.table.keys[self.active]
+            self._rankers[scheme] = ranker, active, self.follows_emp(scheme)
         return self._rankers[scheme]
 
     def rank(
@@ -245,12 +269,15 @@ class Audience:
 
         Retired items and repeats are left out, and an unknown item has the prior's estimate.
         """
-        ranker, active = self._ranker(scheme)
+        ranker, active, follows_emp = self._ranker(scheme)
+        if follows_emp:
+            segment = ranker.rank(user, features, active[:0])[0].segment
+            return self.rank("emp", user, features, items)._replace(segment=segment)
         return ranker.rank(user, features, active if items is None else items)[0]
 
     def explain(self, user: int = NONE, features: Records | None = None) -> dict[str, Any]:
         """A visitor's segment, and the features that pulled them towards it or away."""
-        ranker, active = self._ranker("emp")
+        ranker, active, _ = self._ranker("emp")
         _, size = ranker.rank(user, features, active[:0])
         known = bool(self.users.table.find(np.array([user]))[0] >= 0)
         return {**reports.explain(self, ranker.models, size), "known": known}
@@ -288,16 +315,22 @@ class Audience:
         names = "users", "items", "status", "names", "tastes"
         return {**{name: getattr(self, name) for name in names}, "schedule": self._schedule}
 
+    def _arrays(self) -> dict[str, Array]:
+        return {
+            "traffic": self.traffic,
+            "unsegmented": self.unsegmented,
+            "maturities": self._maturities,
+            "repeats": self._repeats,
+            "counters": self._counters,
+        }
+
     def _fixed_settings(self) -> dict[str, str]:
         return {name: str(attrgetter(name)(self.settings)).lower() for name in _FIXED_SETTINGS}
 
     def snapshot(self) -> State:
         return {
             "settings": self._fixed_settings(),
-            "traffic": self.traffic.copy(),
-            "maturities": self._maturities.copy(),
-            "repeats": self._repeats.copy(),
-            "counters": self._counters.copy(),
+            **{name: array.copy() for name, array in self._arrays().items()},
             "schemes": {name: scheme.snapshot() for name, scheme in self.schemes.items()},
             **{name: part.snapshot() for name, part in self._parts().items()},
         }
@@ -313,8 +346,8 @@ class Audience:
             self.schemes[name] = _make_scheme(name, self.settings)
             if name in state["schemes"]:
                 self.schemes[name].restore(state["schemes"][name])
-        self.traffic[:], self._counters[:] = state["traffic"], state["counters"]
-        self._maturities[:], self._repeats[:] = state["maturities"], state["repeats"]
+        for name, array in self._arrays().items():
+            array[:] = state[name]
         self._described, self._rankers = {}, {}
 
 

@@ -21,6 +21,8 @@ from clicktide_core.audience.units import HOUR
 
 _MAX_VARIANCE = 2.0  # drift alone takes a cell no further
 _LONGEST_DECAY = 24.0  # hours; the trend is not carried across longer gaps
+# Nor does it last longer. Over months, the least error in a steady decay would swamp all else.
+_DECAY_LASTS = 168.0
 
 _MEAN_PARTS = ("mean", "by_prior", "by_decay", "by_novelty", "by_spread", "by_noise")
 _VARIANCE_PARTS = ("variance", "variance_by_spread", "variance_by_noise")
@@ -37,7 +39,7 @@ class Law(NamedTuple):
     prior: float  # the mean of a new cell
     spread: float  # its variance
     noise: float  # the variance that an hour adds
-    decay: float  # the trend, in an hour
+    decay: float  # the trend, in an hour of an item's first week
     novelty: float  # the trend, in a unit of log age
 
 
@@ -77,7 +79,8 @@ def _passing(cell: Record, law: Law, now: int, trends: bool) -> tuple[float, flo
     hours = max(now - cell["ts"], 0) * (1 / HOUR)
     room = max(_MAX_VARIANCE - variance_of(cell, law), 0.0)
     noisy = hours if hours * law.noise < room else room / law.noise
-    return min(hours, _LONGEST_DECAY), _log1p(hours / cell["age"]) if trends else 0.0, noisy
+    decayed = min(hours, _LONGEST_DECAY, max(_DECAY_LASTS - cell["age"], 0.0))
+    return decayed, _log1p(hours / cell["age"]) if trends else 0.0, noisy
 
 
 @inlined

@@ -71,7 +71,8 @@ def _seed(points: Array, count: int, random: np.random.Generator) -> Ints:
     norms = np.einsum("ij,ij->i", points, points)
 
     def distances(chosen: Ints) -> Array:
-        squares: Array = norms + norms[chosen, None] - 2 * (points[chosen] @ points.T)
+        with np.errstate(invalid="ignore"):  # BLAS now and then raises this flag on finite input
+            squares: Array = norms + norms[chosen, None] - 2 * (points[chosen] @ points.T)
         return squares.clip(0)
 
     labels = np.zeros(len(points), np.int64)

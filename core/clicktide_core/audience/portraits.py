@@ -79,6 +79,8 @@ class Portraits:
             if any(name == other.name for other in portraits.values()):
                 name += f" ({who[0] if who and what else segment})"
             description = "; ".join(filter(None, [", ".join(who) or anyone, ", ".join(what)]))
+            if not who and not what and shares[segment] < 1:
+                description = "no marked traits or tastes"
             portraits[segment] = Portrait(name, description, people + traits, likes)
         return portraits
 

@@ -10,7 +10,7 @@ from clicktide_core.audience.demographics import AGE_GENDER_GROUP, AGE_GENDER_GR
 from clicktide_core.audience.grouping import EMP, FIRST_CENTROID, FIXED_GROUPS
 from clicktide_core.audience.lanes import APPEAL
 from clicktide_core.audience.models import Models
-from clicktide_core.audience.schemes import with_interval
+from clicktide_core.audience.schemes import LOG_ODDS, with_interval
 from clicktide_core.audience.settings import SCHEMES
 from clicktide_core.audience.trials import CANDIDATE, TRIAL
 
@@ -35,10 +35,14 @@ def top_items(audience: "Audience") -> dict[str, dict[str, Any]]:
         kind = SCHEMES.index(name)
         names = dict(enumerate(FIXED_GROUPS.get(kind, ()))) or segment_names
         for group in range(scheme.groups):
-            centroid = segments.partition.centroids[FIRST_CENTROID[kind] + group] * (kind != EMP)
-            trials["group"], trials["taste"] = group, np.einsum("ij,j->i", lanes, centroid)
-            estimates = scheme.run(trials if group in names else trials[:0], len(audience.items))
-            best = highest(estimates[0], audience.settings.ctr.top)
+            if kind == EMP or audience.follows_emp(name):
+                source, trials["group"], trials["taste"] = audience.schemes["emp"], 0, 0
+            else:
+                centroid = segments.partition.centroids[FIRST_CENTROID[kind] + group]
+                source, trials["group"] = scheme, group
+                trials["taste"] = np.einsum("ij,j->i", lanes, centroid)
+            estimates = source.run(trials if group in names else trials[:0], len(audience.items))
+            best = highest(estimates[LOG_ODDS], audience.settings.ctr.top)
             texts = audience.names.strings(keys[best]), audience.titles(keys[best])
             rates = with_interval(estimates[:, best]).tolist()
             records[f"{name}/{group}"] = {
@@ -115,7 +119,7 @@ def explain(audience: "Audience", models: Models, size: int) -> dict[str, Any]:
 
 def stats(audience: "Audience") -> dict[str, Any]:
     users, items = audience.users, audience.items
-    by_hour = audience.traffic.round().astype(np.int64)
+    by_hour = (audience.traffic - audience.unsegmented).round().astype(np.int64)
     return {
         "as_of": audience.as_of,
         "traffic": [

@@ -50,6 +50,7 @@ _R_SPREAD, _R_NOISE, _FIRST = range(9, 12)
 
 VIEWS, CLICKS, EXPECTED_CLICKS, LOSS = range(4)  # of a scheme's `totals`
 _PENDING = 4
+LOG_ODDS, VARIANCE, CLICKS_BEFORE, LOSS_BEFORE = range(4)  # the rows of what `Scheme.run` returns
 _STEP_AFTER = 4.0  # clicks, real and expected, between steps of the parameters
 
 
@@ -64,7 +65,7 @@ class Filters(NamedTuple):
 class Scheme:
     def __init__(self, groups: int, *, pooled: bool) -> None:
         self.groups = groups
-        self._pooled = pooled
+        self.pooled = pooled
         self._width = groups + pooled
         self._cells = Growable(CELL)
         priors = [*_PRIORS.values(), *[_GROUP_PRIOR] * groups]
@@ -78,7 +79,7 @@ class Scheme:
 
     @property
     def parameters(self) -> dict[str, float]:
-        names = list(_PRIORS)[: _FIRST if self._pooled else _APPEAL]
+        names = list(_PRIORS)[: _FIRST if self.pooled else _APPEAL]
         return dict(zip(names, self._parameters["value"].tolist(), strict=False))
 
     @property
@@ -100,11 +101,11 @@ class Scheme:
     def arrays(self, items: int) -> Filters:
         if missing := (1 + items) * self._width - len(self._cells):
             self._cells.grow(missing)
-        return Filters(self._cells.rows.reshape(-1, self._width), self._parameters, self._pooled)
+        return Filters(self._cells.rows.reshape(-1, self._width), self._parameters, self.pooled)
 
     def run(self, trials: Records, items: int) -> Floats:
-        """Learn the trials in order. Returns each one's log-odds and variance from before it."""
-        estimates = np.empty((2, len(trials)))
+        """Learn the trials in order. Returns each one's estimate, and the totals from before it."""
+        estimates = np.empty((4, len(trials)))
         _run(trials, *self.arrays(items), self._totals, estimates)
         return estimates
 
@@ -112,7 +113,7 @@ class Scheme:
         """Give each new group what was known of the old one that most of its users were in."""
         sources = np.argmax(moves, axis=0)
         purity = moves.max(axis=0) / np.maximum(moves.sum(axis=0), 1)
-        kept = purity if self._pooled else np.ones(self.groups)
+        kept = purity if self.pooled else np.ones(self.groups)
         _inherit(self.arrays(items).grid, seen + 1, sources, kept, np.zeros(self.groups, CELL))
         readiness = self._parameters[_FIRST:]
         readiness[:] = readiness[sources]
@@ -153,7 +154,8 @@ def with_interval(estimates: Floats) -> Array:
 @loop
 def _with_intervals(estimates: Floats, rates: Floats) -> None:
     for i in range(estimates.shape[1]):
-        rates[0, i], rates[1, i], rates[2, i] = rates_of(estimates[0, i], estimates[1, i])
+        log_odds, variance = estimates[LOG_ODDS, i], estimates[VARIANCE, i]
+        rates[0, i], rates[1, i], rates[2, i] = rates_of(log_odds, variance)
 
 
 @inlined
@@ -228,8 +230,9 @@ def _run(
 ) -> None:
     filters = Filters(grid, parameters, pooled)
     for i, trial in enumerate(trials):
-        log_odds, estimates[1, i] = estimate(filters, trial)
-        estimates[0, i] = log_odds
+        log_odds, variance = estimate(filters, trial)
+        estimates[LOG_ODDS, i], estimates[VARIANCE, i] = log_odds, variance
+        estimates[CLICKS_BEFORE, i], estimates[LOSS_BEFORE, i] = totals[CLICKS], totals[LOSS]
         if trial["kind"] == CANDIDATE:
             continue
         chance, clicks = sigmoid(log_odds), 1.0 if trial["kind"] == CLICKED else 0.0

@@ -82,3 +82,8 @@ class AudienceSettings:
         """The schemes that run, `emp` first."""
         chosen = {"emp", *(SCHEMES if "all" in self.schemes else self.schemes)}
         return tuple(name for name in SCHEMES if name in chosen)
+
+    @property
+    def main_scheme(self) -> str:
+        """The one that speaks for all, where only one can."""
+        return "tensor" if "tensor" in self.scheme_names else self.scheme_names[-1]

@@ -1,11 +1,10 @@
 """Where each scheme placed the items that a view showed, among its candidates."""
 
-import math
-
 import numpy as np
 
-from clicktide_core.arrays.kernels import Bools, Floats, Ints, Records, inlined, kernel, loop
+from clicktide_core.arrays.kernels import Bools, Floats, Ints, Records, kernel, loop
 from clicktide_core.arrays.keys import NONE
+from clicktide_core.audience.units import sigmoid
 from clicktide_core.evaluation.offers import UNIFORM
 
 # An item of a ranked view, kept until no more clicks can come.
@@ -35,11 +34,6 @@ PLACING = np.dtype(
         ("advantage", "f4"),  # its chance over the mean one; 0 if it was not on offer
     ]
 )
-
-
-@inlined
-def _chance(log_odds: float) -> float:
-    return 1 / (1 + math.exp(-min(max(log_odds, -14.0), 14.0)))
 
 
 @loop
@@ -73,15 +67,15 @@ def place(
                 above += scores[at] > scores[own]
                 tied += scores[at] == scores[own]
                 if offered[at]:
-                    best, total = max(best, scores[at]), total + _chance(scores[at])
+                    best, total = max(best, scores[at]), total + sigmoid(scores[at])
                     tied_on_offer += scores[at] == scores[own]
-            placing["best_chance"] = _chance(best)
+            placing["best_chance"] = sigmoid(best)
             if own >= 0:
                 placing["above"], placing["tied"] = above, tied - listings + 1
-                placing["chance"] = _chance(scores[own])
+                placing["chance"] = sigmoid(scores[own])
             if own >= 0 and offered[own]:
                 placing["chosen"] = (scores[own] == best) / (tied_on_offer - listings + 1)
-                placing["advantage"] = _chance(scores[own]) * on_offer / total
+                placing["advantage"] = sigmoid(scores[own]) * on_offer / total
 
 
 @kernel

@@ -50,6 +50,14 @@ def test_intervals_cover_drifting_rates(base, noise, decay, residual):
         assert learned["level_noise"] == pytest.approx(noise, rel=0.5)
 
 
+def test_items_that_last_for_months_on_little_traffic_are_tracked():
+    random, n = np.random.default_rng(1), 20_000
+    ts, items = np.linspace(0, 300 * 24 * HOUR, n), random.integers(30, size=n)
+    log_odds = random.normal(-2.75, 0.3, 30)[items]
+    ctr, *_ = track(Scheme(1, pooled=False), ts, items, items, special.expit(log_odds), random)
+    assert (special.logit(ctr) - log_odds)[n // 2 :].std() < 0.3
+
+
 def test_estimates_stay_sound_with_more_clicks_than_views_or_none():
     trials = np.zeros(40_000, TRIAL)
     trials["weight"], trials["kind"][:20_000], trials["item"][20_000:] = 100, CLICKED, 1

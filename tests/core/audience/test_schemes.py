@@ -94,7 +94,24 @@ def test_reports_say_who_the_segments_are_and_when_they_come(audience):
     assert audience.pool_features() == {"topic=music": 4, "topic=golf": 4, "topic=cars": 3}
     assert audience.ctr_report()["age-gender/1"]["name"] == "women 17-24"
     by_hour = np.sum([each["views_by_hour"] for each in audience.stats_report()["traffic"]], axis=0)
-    assert by_hour[24 + 22] == by_hour.sum() == 30_000  # START is a Tuesday, at 22:13
+    # START is a Tuesday, at 22:13. The first 250 views came before there were segments.
+    assert by_hour[24 + 22] == by_hour.sum() == 30_000 - 250
+
+
+@pytest.mark.parametrize(("liking", "follows"), [(1, True), (6, False)])
+def test_on_few_clicks_a_scheme_ranks_as_emp_unless_it_predicts_better(liking, follows):
+    random, n = np.random.default_rng(0), 3000
+    events = [event("user", user=i, features=PEOPLE[i % 2]) for i in range(1000)]
+    users, items = random.integers(1000, size=n), random.integers(6, size=n)
+    chances = np.where(users % 2 == items % 2, liking, 1) * 0.05
+    events += traffic(users, items, random.random(n) < chances)
+    audience = audience_after(events, schemes=("gender",))
+    emp, report = audience.rank("emp"), audience.ctr_report()
+    for user in range(2):
+        own = audience.rank("gender", key_of(str(user)))
+        assert own.segment == user
+        assert np.array_equal(own.ctr, emp.ctr) == follows
+        assert [each["ctr"] for each in report[f"gender/{user}"]["items"]] == pytest.approx(own.ctr)
 
 
 def test_a_scheme_can_be_added_to_a_stored_state(audience):

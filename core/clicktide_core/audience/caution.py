@@ -1,0 +1,17 @@
+"""On its first clicks, a pooled scheme ranks as `emp` does unless it has predicted clearly better.
+
+With so few clicks the items are nearly tied, and any order other than `emp`'s is a gamble of
+several percent either way. The scheme learns all the same.
+"""
+
+import numpy as np
+
+from clicktide_core.arrays.kernels import Bools, Floats
+
+_ENOUGH_CLICKS = 500
+_CLEAR_LEAD = 3.0  # in log likelihood: chance ever gives this much at most one time in 20
+
+
+def is_unproven(clicks: Floats | float, loss: Floats | float, emp_loss: Floats | float) -> Bools:
+    """From the totals of a scheme and of `emp`, at one time or at many."""
+    return np.less(clicks, _ENOUGH_CLICKS) & (emp_loss - loss < _CLEAR_LEAD)
