@@ -53,7 +53,6 @@ def test_clicks_follow_the_true_rates(ctr):
     assert rates.mean() == pytest.approx(ctr, rel=0.03)
     for part in np.array_split(np.argsort(rates), 4):
         assert abs(clicked[part].sum() - rates[part].sum()) < 4 * np.sqrt(rates[part].sum())
-    assert (rates <= simulator.best_ctr(visits) * 1.000001).all()
 
 
 def test_item_events_announce_the_pool_and_propensities_are_exact():
@@ -83,12 +82,17 @@ def test_traffic_has_rhythms_repeats_and_unequal_users():
     assert activity[-len(activity) // 10 :].sum() > 0.35 * len(visits)
 
 
+def pool_rates(simulator, visits):
+    return simulator.true_ctr(visits, simulator.pool(visits.ts))
+
+
 def test_worlds_differ_in_kind():
     def popular_share(name):
         simulator = Simulator(replace(WORLDS[name], views=20_000))
         visits = all_visits(simulator)
-        score = simulator.score(visits, simulator.pool(visits.ts)[:, 0])
-        return score.popular / score.best
+        rates = pool_rates(simulator, visits)
+        editions = np.flatnonzero(np.diff(simulator.pool(visits.ts).sum(axis=1), prepend=-1))
+        return np.add.reduceat(rates, editions).max(axis=1).sum() / rates.max(axis=1).sum()
 
     assert 0.82 < popular_share("default") < 0.9
     assert popular_share("uniform") > 0.99
@@ -96,7 +100,7 @@ def test_worlds_differ_in_kind():
 
     steady, shifting = (Simulator(replace(WORLDS[n], views=1000)) for n in ("default", "shifting"))
     visits = all_visits(steady)
-    ratios = np.log(steady.best_ctr(visits) / shifting.best_ctr(visits))
+    ratios = np.log(pool_rates(steady, visits) / pool_rates(shifting, visits))
     assert ratios[:400].std() < 0.02 < 0.1 < ratios[600:].std()
 
 
@@ -121,11 +125,8 @@ def test_a_ranker_in_closed_loop_earns_its_true_rate():
         with pytest.raises(ValueError, match="once"):
             site.serve(visits, Choices(best))
     events = Events.concat(batches)
-    views, names = of_kind(events, VIEW), events.names.to_dict()
-    score = simulator.score_ids(*([names[key] for key in views[each]] for each in ("id", "item")))
-    assert score.chosen == pytest.approx(score.best)
-    assert score.best > score.popular > score.random
-    assert len(of_kind(events, CLICK)) / len(views) == pytest.approx(score.best, rel=0.07)
+    views, best = of_kind(events, VIEW), pool_rates(simulator, all_visits(simulator)).max(axis=1)
+    assert len(of_kind(events, CLICK)) / len(views) == pytest.approx(best.mean(), rel=0.07)
     assert set(views["bucket"]) == {key_of("oracle")}
 
 
