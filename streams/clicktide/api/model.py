@@ -11,7 +11,7 @@ import polars as pl
 from clicktide import snapshots
 from clicktide.api.events import events_of
 from clicktide.errors import UserError
-from clicktide.history.replay import Files, run_replay
+from clicktide.history.replay import Files, feature_codes, run_replay
 from clicktide.history.summary import late_lines, summary_lines
 from clicktide.logs import Log
 from clicktide.logs.settings import InputSettings
@@ -27,8 +27,9 @@ File = str | os.PathLike[str]
 class Model:
     """What a replay learned. `results` is what `replay --json` prints, and empty if loaded."""
 
-    def __init__(self, learner: Learner, results: dict[str, Any], inputs: InputSettings) -> None:
-        self._audience, self._inputs = learner.audience, inputs
+    def __init__(self, learner: Learner, results: dict[str, Any], codes: dict[str, Any]) -> None:
+        self._audience, self._inputs = learner.audience, InputSettings(**codes)
+        self._fields = {name.partition("=")[0] for name in learner.audience.column_names()[0]}
         self.results = results
 
     def __repr__(self) -> str:
@@ -54,7 +55,7 @@ class Model:
         With neither, the visitor is a stranger.
         """
         audience, schemes = self._audience, list(self._audience.schemes)
-        scheme = scheme or ("tensor" if "tensor" in schemes else schemes[-1])
+        scheme = scheme or audience.settings.main_scheme
         if scheme not in schemes:
             raise UserError(f"this model has no scheme {scheme!r}, only {', '.join(schemes)}")
         if isinstance(items, str) or (k is not None and k < 0):
@@ -80,7 +81,12 @@ class Model:
         return self._audience.explain(*self._visitor(user, features))
 
     def _visitor(self, user: Id | None, features: Mapping[str, Any] | None) -> tuple[int, Records]:
-        view = {"type": "view", "ts": 1, "item": 0, "user": user, "features": dict(features or {})}
+        # A table's column user_city is the feature city, and either name will do.
+        own = {
+            name if name in self._fields else str(name).removeprefix("user_"): value
+            for name, value in (features or {}).items()
+        }
+        view = {"type": "view", "ts": 1, "item": 0, "user": user, "features": own}
         events = events_of([view], self._inputs)
         return int(events.rows["user"][0]), events.features
 
@@ -116,7 +122,7 @@ def replay(
     for line in late_lines(replayed.results):
         warnings.warn(line, stacklevel=2)
     results = replayed.results | {"unused_columns": opened.unused_columns}
-    return Model(replayed.learner, results, chosen.input)
+    return Model(replayed.learner, results, feature_codes(chosen.input))
 
 
 def load(folder: File) -> Model:
@@ -124,7 +130,7 @@ def load(folder: File) -> Model:
     state = snapshots.load(Path(folder))
     learner = Learner(snapshots.settings_of(state))
     snapshots.restore(learner, state["learner"])
-    return Model(learner, {}, InputSettings())
+    return Model(learner, {}, state.get("codes", {}))
 
 
 def _path(file: File | None) -> Path | None:

@@ -13,6 +13,7 @@ from clicktide import snapshots
 from clicktide.errors import UserError
 from clicktide.history.verdict import verdict
 from clicktide.logs import Log
+from clicktide.logs.settings import InputSettings
 from clicktide.outputs.names import name_column
 from clicktide.outputs.tables import TableWriter, check_folder, check_outputs, write_text
 from clicktide.outputs.triplets import triplet_frame
@@ -90,8 +91,14 @@ def run_replay(log: Log, settings: Settings, files: Files) -> Replayed:
         write_text(files.report, replay_report(results, [each.name for each in log.logs]))
     # Last, so that a replay which failed can be resumed again from the same state.
     if files.save:
-        snapshots.save(files.save, state, settings)
+        snapshots.save(files.save, state | {"codes": feature_codes(settings.input)}, settings)
     return Replayed(results, pipeline.learner)
+
+
+def feature_codes(inputs: InputSettings) -> dict[str, Any]:
+    """The input settings that a visitor's features must be read under to match the model's."""
+    values = {name: codes for name, codes in inputs.values.items() if name != "type"}
+    return {"categories": inputs.categories, "values": values}
 
 
 def judge(
@@ -135,11 +142,11 @@ def _results(learner: Learner, evaluation: Evaluation) -> dict[str, Any]:
     return {
         "counts": learner.tally.counts,
         "as_of": audience.as_of,
-        "verdict": verdict(schemes, randomised),
+        "verdict": verdict(audience.settings.main_scheme, schemes, randomised),
         "randomised": randomised,
         "schemes": schemes,
         "segments": segments["segments"],
-        "groups": segments.get("groups", []),
+        "groups": segments["groups"],
         "tastes_confirmed": segments["tastes_confirmed"],
         "ctr": audience.ctr_report(),
         **{name: stats[name] for name in ("traffic", "sizes", "evictions")},

@@ -47,5 +47,4 @@ def _segments(results: dict[str, Any]) -> Iterator[str]:
     for segment in results["segments"]:
         yield f"{segment['share']:>4.0%}  {segment['name']}: {segment['description']}"
         for best in tables.best_items(results, segment["id"])[:1]:
-            name = best["title"] or best["item"]
-            yield f"      best at the end: {name}, CTR {tables.rate_text(best)}"
+            yield f"      best at the end: {tables.item_name(best)}, CTR {tables.rate_text(best)}"

@@ -5,9 +5,8 @@ from typing import Any
 from clicktide_core.evaluation.estimates import FEWEST_CLICKS
 
 
-def verdict(schemes: dict[str, Any], randomised: dict[str, Any]) -> dict[str, str]:
+def verdict(name: str, schemes: dict[str, Any], randomised: dict[str, Any]) -> dict[str, str]:
     """Of one scheme that is fixed beforehand: the best of several would flatter."""
-    name = "tensor" if "tensor" in schemes else list(schemes)[-1]
     own, baseline = schemes[name]["off_policy"], schemes["emp"]["off_policy"]
     headline, reason = _words(name, own, baseline, randomised)
     return {"scheme": name, "kind": own["verdict"], "headline": headline, "reason": reason}
@@ -46,6 +45,11 @@ def _words(
     lift = own["lift"]
     interval = f"95% interval {lift['low']:+.1%} to {lift['high']:+.1%}, from {basis}"
     rival = "showing everyone the most popular item (emp)"
+    if lift["low"] == lift["high"] == 0:
+        return (
+            f"The {name} scheme made the same choices as most popular",
+            f"There are {basis}, and they gave it no grounds to choose differently.",
+        )
     if own["verdict"] == "undecided":
         return (
             f"No clear difference between {name} and most popular",

@@ -71,7 +71,7 @@ def _lift(results: dict[str, Any]) -> Iterator[Html]:
         return
     schemes = results["schemes"]
     header, *rows = tables.off_policy_rows(schemes)
-    meanings = "; ".join(f"{name} shows {_SCHEMES[name]}" for name in schemes if name in _SCHEMES)
+    meanings = "; ".join(f"{name} shows {_SCHEMES[name]}" for name in schemes)
     lifts = _lift_figure(schemes)
     yield section(
         "Lift by scheme" if lifts else "CTR by scheme",
@@ -148,14 +148,17 @@ def _segments(results: dict[str, Any]) -> Iterator[Html]:
     )
     yield section(
         "When they come",
-        paragraph("Each segment's share of views by hour of the week, in UTC."),
+        paragraph(
+            "Each segment's share of views by hour of the week, in UTC. "
+            "A view counts for the segment that its visitor was in at the time."
+        ),
         plot(figures["week"], "There are too few views in each hour to show a pattern."),
     )
 
 
 def _card(results: dict[str, Any], segment: dict[str, Any]) -> Html:
     best = [
-        tag("li", item["title"] or item["item"], " ", tag("small", f"{item['ctr']:.1%}"))
+        tag("li", tables.item_name(item), " ", tag("small", f"{item['ctr']:.1%}"))
         for item in tables.best_items(results, segment["id"])[:3]
     ]
     who, _, likes = segment["description"].partition("; ")

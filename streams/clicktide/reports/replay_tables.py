@@ -19,7 +19,7 @@ def rate_text(rate: dict[str, float] | None) -> str:
     return f"{rate['ctr']:.2%} ({rate['low']:.2%} to {rate['high']:.2%})" if rate else "–"
 
 
-def lift_text(lift: dict[str, float] | None) -> str:
+def _lift_text(lift: dict[str, float] | None) -> str:
     return f"{lift['value']:+.1%} ({lift['low']:+.1%} to {lift['high']:+.1%})" if lift else "–"
 
 
@@ -28,7 +28,7 @@ def off_policy_rows(schemes: dict[str, Any]) -> Rows:
     for name, scores in schemes.items():
         own = scores["off_policy"]
         rates = rate_text(own["snips"]), rate_text(own["dr"])
-        rows.append([name, *rates, lift_text(own["lift"]), _VERDICTS[own["verdict"]]])
+        rows.append([name, *rates, _lift_text(own["lift"]), _VERDICTS[own["verdict"]]])
     return rows
 
 
@@ -53,6 +53,10 @@ def portion_caption(schemes: dict[str, Any]) -> str:
     if baseline["traffic"] == "random":
         return f"{clicks} on random traffic."
     return f"{clicks}. It is fair only if items were shown at random."
+
+
+def item_name(item: dict[str, Any]) -> str:
+    return str(item["title"] or f"item {item['item']}")
 
 
 def best_items(results: dict[str, Any], segment: int) -> list[dict[str, Any]]:

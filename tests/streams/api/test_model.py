@@ -8,7 +8,6 @@ from tests.streams.history.rig import tastes_frame
 
 MUSIC, SPORTS = {"0", "2", "4"}, {"1", "3", "5"}
 
-
 SETTINGS = {"segments.count": 2}
 
 
@@ -53,6 +52,21 @@ def test_pandas_and_a_saved_model_give_the_same(frames, model, saved):
 def test_a_mistake_is_named(model, request_):
     with pytest.raises(clicktide.UserError):
         model.rank(**request_)
+
+
+def test_features_are_read_as_the_logs_were(tmp_path):
+    log = tastes_frame(6000).rename({"user": "who", "item": "shown"})
+    log = log.with_columns(user_club=log["who"] % 2, ts=log["ts"] * 10**6).drop("geo")
+    settings = {
+        "input.columns": {"user": "who", "item": "shown"},
+        "input.time_format": "us",
+        "input.values": {"club": {"0": "choir", "1": "gym"}},
+    }
+    replayed = clicktide.replay(log, settings=SETTINGS | settings, save=tmp_path)
+    for model in replayed, clicktide.load(tmp_path):
+        assert model.explain(log["who"][0])["known"]
+        assert set(model.rank(features={"user_club": 0}, k=3)["item"]) == MUSIC
+        assert set(model.rank(features={"club": 1}, k=3)["item"]) == SPORTS
 
 
 def test_rejected_rows_are_not_silent():
