@@ -4,7 +4,6 @@ import asyncio
 import json
 import logging
 import random
-from types import SimpleNamespace
 
 import pytest
 from aiokafka import TopicPartition
@@ -100,9 +99,7 @@ def test_records_that_wait_through_a_rebalance_are_still_counted():
 def test_the_next_owner_deletes_ctr_keys_that_are_gone():
     learner = Learner(Settings())
     report = {"kept": {"n": 1}, "gone": {"n": 2}}
-    learner.audience = SimpleNamespace(
-        as_of=1, ctr_report=lambda: report, segments_report=dict, stats_report=dict
-    )
+    learner.audience.ctr_report = lambda: report
     first, second = Publisher(learner), Publisher(learner)
     first.updates(1000)
     assert [each.topic for each in first.updates(2000)] == ["stats"]

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from clicktide_core.events import VIEW
+from clicktide_core.events import CLICK, ON_REPEAT, VIEW
 from clicktide_core.stream.windows import StreamSettings
 from tests.core.stream.rig import T0, Rig, click, view
 from tests.naive import HOUR, MINUTE
@@ -140,3 +140,10 @@ def test_a_partition_with_a_wrong_clock_does_not_stall_the_others(stuck_at):
         rig.send(0, views(now - 100, now, 10))
         rig.send(1, [view(stuck_at(now), user="u", item="a")])
     assert rig.tally.clock > T0 + 350_000
+
+
+def test_a_click_says_whether_its_view_was_a_repeat():
+    rig, pair = Rig(StreamSettings()), {"user": "u", "item": "a"}
+    rig.send(0, [view(0, **pair), click(1, **pair), view(HOUR, **pair), click(HOUR + 1, **pair)])
+    rig.idle(20)
+    assert [bool(row["flags"] & ON_REPEAT) for row, _, _ in rig.rows(CLICK)] == [False, True]
