@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint kafka install wheel lock clean-kernels
+.PHONY: demo test lint bench kafka install wheel lock clean-kernels
 
 demo: $(INSTALLED)
 	$(BIN)/clicktide demo
@@ -14,6 +14,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks
 
 kafka:
 	$(PYTHON) deploy/kafka/broker.py
