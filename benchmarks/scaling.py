@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.processes import CLICKTIDE, cost_of, simulate
 
-PAPER = {"views": 32_000_000, "users": 7_500_000, "days": 30}  # of whom 4.6 million come
+PAPER = {"views": 36_500_000, "users": 5_300_000}  # with clicks 38M events, and 4.6M of them come
 
 
 def replay(**options):
