@@ -104,7 +104,7 @@ def _remarks(log: "Log") -> Iterator[str]:
     if log.not_found:
         yield f"Named in the settings, but not in the log: {', '.join(log.not_found)}"
     if log.account.skipped:
-        yield f"Ignored {log.account.skipped:,} records, as the settings say."
+        yield f"Records ignored, as the settings say: {log.account.skipped:,}"
     for fault in log.faults[:FAULTS_SHOWN]:
         yield f"Rejected {log.where(fault.origin)}: {fault.reason}"
     if log.rejected > FAULTS_SHOWN:

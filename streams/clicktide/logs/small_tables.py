@@ -28,12 +28,13 @@ def read_columns(
         source = Source(each, 0, settings, None)
         if not source.is_table:
             raise UserError(f"{source.name} is not a table: give CSV, TSV or Parquet")
-        names = source.schema(layout.header_test(settings, *texts, *numbers)).names
-        columns = {}
+        schema = source.schema(layout.header_test(settings, *texts, *numbers))
+        names, columns = schema.names, {}
         for role in (*texts, *numbers):
             if not (found := layout.find(role, names, role, settings.columns.get(role))):
                 raise UserError(f"{source.name} has no {role} column; {layout.listing(names)}")
             columns[role] = found
+        layout.check(source.name, schema, layout.Layout("row", columns))
         survey = Survey({}, settings)
         if source.is_text:
             survey.add(source, [columns[role] for role in numbers])

@@ -21,7 +21,7 @@ DAYS_BELOW, DAYS_TO_1970 = 1e5, 25_569  # as spreadsheets count them
 AMBIGUOUS = -math.inf  # in place of a date whose day and month could be either way round
 
 LONGEST = 80  # letters
-_COLON, _POINT, _COMMA, _SPACE, _T, _ZERO = b":., T0"
+_COLON, _POINT, _COMMA, _SPACE, _PLUS, _MINUS, _T, _Z, _ZERO = b":., +-TZ0"
 _NUMBER = re.compile(r"\d+(\.\d+)?|\d\.\d{9,}[eE]\+?\d\d?")  # 1.77E+12 has lost its minutes
 _GROUPED = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(\1\d{3}){2,}")
 _COMPACT = re.compile(r"(19|20)\d{6}(\d{4}(\d\d)?)?")
@@ -102,7 +102,8 @@ def _seconds(text: Bytes, start: int, stop: int) -> tuple[int, int, int]:
     for colon in range(start + 8, stop - 5):
         if text[colon] == _COLON and text[colon - 3] in (_SPACE, _T, _COLON):
             second, end = _digits(text, colon + 4, stop)
-            if text[colon + 3] != _COLON or end != colon + 6 or second > 59:
+            has_hours = _digits(text, colon - 2, stop)[1] == colon
+            if not has_hours or text[colon + 3] != _COLON or end != colon + 6 or second > 59:
                 break
             millis = second * 1000
             if end + 1 < stop and text[end] in (_POINT, _COMMA):
@@ -111,7 +112,7 @@ def _seconds(text: Bytes, start: int, stop: int) -> tuple[int, int, int]:
                     break
                 millis += fraction * 10 ** (end + 4 - cut)
                 end = _digits(text, cut, stop)[1]
-            if end == stop or text[end] not in (_COLON, _POINT, _COMMA):
+            if end == stop or text[end] in (_SPACE, _Z, _PLUS, _MINUS):
                 return colon + 4, end, millis
             break
     return 0, 0, 0

@@ -14,6 +14,9 @@ SEEDS = [
     b"1772409700\t1|2|3\t1\t\t\t\tblue\tlow\n1772409800\tc\t[]\t\tc\tnull\t\t\n",
     b"type,date,time,view_id,user,item,page\nView,2026-03-04,10:00:00,v,u,a,p\n"
     b"click,2026-03-04,10:00:04,v,u,a,p\nclick,2026-03-04,10:00:05,,u,a,\n",
+    b"ts,items,clicked,user_tags,user_price,context\n\n"
+    b'1772409600,"[""a\\u00e9"", ""b c""]",b c,"[\'x\' \'y\']","$1,234.50",home\n,,,,,\n'
+    b'1772409601,"{1,2}",2.0,x|y,(5),\n1772409602,a;b,,[],7%,\n1772409603,a,a,,-3 \xe2\x82\xac,,\n',
 ]
 
 

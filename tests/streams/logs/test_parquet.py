@@ -30,6 +30,9 @@ def log(tmp_path):
     [
         ("user", pa.array([USER.bytes], pa.binary(16)), {"user": str(USER)}),
         ("item", pa.array([Decimal(70)], pa.decimal128(38, 9)), {"item": "70"}),
+        ("item", pa.array([Decimal(70)], pa.decimal256(76, 38)), {"item": "70"}),
+        ("ts", pa.array([str(T)], pa.string_view()), {"ts": T}),
+        ("features", pa.array(['{"n": 1}'], pa.json_()), {"features": {"n": 1}}),
         ("item", [[1, 2]], {"items": ["1", "2"]}),
         ("context", ["home"], {"context": {"context": "home"}}),
         (
@@ -49,6 +52,7 @@ def test_types_of_a_column(column, cells, expected, log):
     [
         ({"user": [{"id": "u"}]}, "cannot be the user column"),
         ({"items": [[{"id": "a"}]]}, "cannot be the items column"),
+        ({"ts": pa.array([5], pa.duration("s"))}, "cannot be the ts column"),
         ({"user": [2.0**60]}, "rounded"),
     ],
 )

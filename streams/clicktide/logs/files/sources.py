@@ -173,7 +173,7 @@ class Source:
             origins = np.arange(self._base + done + 1, self._base + done + 1 + len(batch))
             done += len(batch)
             self.share_read = done / total
-            yield batch, origins, []
+            yield _with_usual_types(batch), origins, []
 
     @contextmanager
     def _open(self) -> Iterator[tuple[Any, Any]]:
@@ -201,6 +201,27 @@ def _pieces(block: bytes) -> Iterator[tuple[bytes, int]]:
         yield from _pieces(block[cut:])
     elif count:
         yield block, count
+
+
+def _with_usual_types(batch: pa.RecordBatch) -> pa.RecordBatch:
+    kinds = [_usual(kind) for kind in batch.schema.types]
+    if kinds == batch.schema.types:
+        return batch
+    return batch.cast(pa.schema(zip(batch.schema.names, kinds, strict=True)))
+
+
+def _usual(kind: pa.DataType) -> pa.DataType:
+    """In place of a type that Arrow or polars can do little with."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return _usual(kind.storage_type)
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        entry = _usual(kind.value_type)
+        return kind if entry == kind.value_type else pa.large_list(entry)
+    if pa.types.is_decimal256(kind):
+        return pa.float64()
+    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
+        kind, kind
+    )
 
 
 def _as_table(frame: Any) -> Any:

@@ -58,16 +58,16 @@ def convert(chunks: Chunks, label: str) -> Converted:
             bucket=quoted("random"),
             propensity=1 / size,
             pool=json_list(pl.col("pool")),
-            features=_features(pl.col("user")),
+            features=pl.lit(_features(frame["user"])),
         )
         click_id = quoted(f"{label}:", LINE_NUMBER, "#1")
         click = json_event("click", ts=ts + CLICK_DELAY, id=click_id, view=view_id, item=item)
-        features = _features(pl.col("listed"))
+        distinct = distinct.with_columns(features=_features(distinct["listed"]))
         described = json_event(
-            "item", ts=ts, item=item, features_only=pl.lit(True), features=features
+            "item", ts=ts, item=item, features_only=pl.lit(True), features=pl.col("features")
         )
         records = [
-            distinct.filter(features.is_not_null()).select("origin", described),
+            distinct.drop_nulls("features").select("origin", described),
             frame.select("origin", view),
             frame.filter("hit").select("origin", click),
         ]
@@ -78,18 +78,26 @@ def _id(word: pl.Expr) -> pl.Expr:
     return word.str.strip_prefix("id-")
 
 
-def _features(part: pl.Expr) -> pl.Expr:
+def _features(parts: pl.Series) -> pl.Series:
     """`2:0.08` is the number `f2`, and a bare `9` an entry of the list `f`. Null for none."""
-    tokens, token = part.str.extract_all(r"\S+").list.slice(1), pl.element()
-    pair = token.str.split_exact(":", 1).struct
-    amounts = tokens.list.filter(token.str.contains(":") & ~token.str.starts_with("1:")).list.eval(
-        '"f' + pair[0] + '":' + pair[1].cast(pl.Float64).cast(pl.String)
+    tokens = parts.str.extract_all(r"\S+").list.slice(1).alias("token").to_frame().with_row_index()
+    pair = pl.col("token").str.split_exact(":", 1).struct.rename_fields(["number", "amount"])
+    number, amount = pl.col("number"), pl.col("amount")
+    member = '"f' + number + '":' + amount.cast(pl.Float64).cast(pl.String)
+    lists = (
+        tokens.explode("token")
+        .select("index", pair.struct.unnest())
+        .filter(number != "1")
+        .with_columns(member=member, flag=pl.when(amount.is_null()).then(number))
+        .group_by("index")
+        .agg(pl.col("member", "flag").drop_nulls())
     )
-    flags = tokens.list.filter(~token.str.contains(":") & (token != "1"))
-    members = pl.concat_str(
-        pl.when(amounts.list.len() > 0).then(amounts.list.join(",")),
+    members, flags = pl.col("member"), pl.col("flag")
+    inner = pl.concat_str(
+        pl.when(members.list.len() > 0).then(members.list.join(",")),
         pl.when(flags.list.len() > 0).then('"f":' + json_list(flags)),
         separator=",",
         ignore_nulls=True,
     )
-    return pl.when(members != "").then("{" + members + "}")
+    objects = lists.select("index", features="{" + inner + "}")
+    return tokens.join(objects, on="index", how="left", maintain_order="left")["features"]

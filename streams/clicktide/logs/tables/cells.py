@@ -165,8 +165,6 @@ def stamps(column: Column, settings: InputSettings) -> Floats:
 
 def distinct(column: Column) -> tuple[Ints, Column]:
     """Each cell's place among some values, so that a repeated text is worked on only once."""
-    if pa.types.is_string_view(column.type):
-        column = column.cast(pa.large_string())
     if is_text(column):
         column = column.dictionary_encode()
     if not pa.types.is_dictionary(column.type):

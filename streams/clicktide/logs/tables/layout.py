@@ -211,16 +211,16 @@ def side_layout(source: str, schema: pa.Schema, role: str, settings: InputSettin
     return Layout(role, roles, user, item)
 
 
+def _is_plain(kind: pa.DataType) -> bool:
+    return not (pa.types.is_nested(kind) or pa.types.is_duration(kind))
+
+
 def _feature_like(schema: pa.Schema) -> list[str]:
     """Objects and vectors of floats are no features, and are left unused."""
 
     def fits(kind: pa.DataType) -> bool:
-        if not pa.types.is_nested(kind):
-            return not pa.types.is_duration(kind)
-        entry = getattr(kind, "value_type", None)
-        return (
-            entry is not None and not pa.types.is_nested(entry) and not pa.types.is_floating(entry)
-        )
+        entry = getattr(kind, "value_type", kind) if pa.types.is_nested(kind) else kind
+        return _is_plain(entry) and (entry is kind or not pa.types.is_floating(entry))
 
     return [field.name for field in schema if fits(field.type)]
 
@@ -255,7 +255,7 @@ def check(source: str, schema: pa.Schema, layout: Layout) -> None:
         if role in LIST_ROLES and pa.types.is_nested(kind):
             entry = getattr(kind, "value_type", kind)
         is_object = pa.types.is_struct(kind) or pa.types.is_map(kind)
-        if pa.types.is_nested(entry) and not (role in OBJECT_ROLES and is_object):
+        if not (_is_plain(entry) or (role in OBJECT_ROLES and is_object)):
             raise UserError(
                 f"{source}: {column!r} is a {str(kind)[:60]}, which cannot be the {role} column;"
                 f" flatten it, or name another with --column {role}=NAME"

@@ -83,9 +83,9 @@ def _by_type(
 
 def _as_json(column: cells.Column, role: str) -> pl.Series:
     """Objects as JSON. A plain word in a column named `context` is a category of that name."""
-    if pa.types.is_struct(column.type):
+    if pa.types.is_struct(column.type) and "binary" not in str(column.type):  # polars would panic
         return pl.Series(column).struct.json_encode().fill_null("null")
-    if pa.types.is_map(column.type):
+    if pa.types.is_nested(column.type):
         values = [dict(pairs or ()) for pairs in column.to_pylist()]
     else:
         text = cells.texts(column)
