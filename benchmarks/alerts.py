@@ -24,8 +24,8 @@ CHANGE_DAYS = 6
 WATCHED_HOURS = 24  # after a change
 
 
-def alerts_of(world, seed, serving, spoil=None, until=None):
-    """The alerts that fired. `spoil(events, learner)` may change each batch."""
+def alerts_of(world, seed, serving, spoil=None):
+    """Yields the time and all alerts so far, after each batch. `spoil` may change a batch."""
     settings, simulator = Settings(), Simulator(world, seed)
     pipeline = Pipeline(settings)
 
@@ -37,28 +37,28 @@ def alerts_of(world, seed, serving, spoil=None, until=None):
     else:
         steps = (pipeline.feed(changed(events)) for events in Site(simulator).log(20_000))
     for _ in steps:
-        if until and pipeline.last_event > until:
-            break
-    return [each for each in pipeline.learner.alerts.recent if each["state"] == "firing"]
+        alerts = pipeline.learner.alerts.recent
+        yield pipeline.last_event, [each for each in alerts if each["state"] == "firing"]
 
 
-def lose_clicks(start, share, one_segment):
-    """From `start`, a share of the clicks go missing: everyone's, or the largest segment's."""
-    rng, chosen = np.random.default_rng(0), []
+class LostClicks:
+    """From `start`, half of the clicks go missing: everyone's, or the largest segment's."""
 
-    def spoil(events, learner):
-        rows = events.rows
-        lost = (rows["kind"] == CLICK) & (rows["ts"] >= start) & (rng.random(len(rows)) < share)
-        if one_segment and lost.any():
-            segments = learner.audience.segments_report()["segments"]
-            chosen[:] = chosen or [max(segments, key=lambda each: each["share"])["id"]]
-            lost[lost] = [
-                learner.audience.rank("tensor", user).segment == chosen[0]
-                for user in rows["user"][lost].tolist()
-            ]
+    def __init__(self, start, one_segment):
+        self.segment = None
+        self._start, self._one_segment, self._rng = start, one_segment, np.random.default_rng(0)
+
+    def __call__(self, events, learner):
+        rows, audience = events.rows, learner.audience
+        lost = (rows["kind"] == CLICK) & (rows["ts"] >= self._start)
+        lost &= self._rng.random(len(rows)) < 0.5
+        if self._one_segment and lost.any():
+            if self.segment is None:
+                segments = audience.segments_report()["segments"]
+                self.segment = max(segments, key=lambda each: each["share"])["id"]
+            users = rows["user"][lost].tolist()
+            lost[lost] = [audience.rank("tensor", user).segment == self.segment for user in users]
         return events[~lost]
-
-    return spoil
 
 
 def delays(daily_views, seed, serving):
@@ -66,22 +66,32 @@ def delays(daily_views, seed, serving):
     world = World(views=daily_views * CHANGE_DAYS, days=CHANGE_DAYS, pages=0)
     world = replace(world, start=world.begins + (9 + 5 * seed) * HOUR)
     start = world.begins + CHANGE_DAYS * DAY // 2
-    changes = {
-        "segment_halves": ("low_ctr", world, lose_clicks(start, 0.5, one_segment=True)),
-        "all_clicks_halve": ("drift", world, lose_clicks(start, 0.5, one_segment=False)),
-        "tastes_shift": ("drift", replace(world, tastes_shift=True), None),
+
+    def hours_to(kind, changed, spoil=None):
+        for now, alerts in alerts_of(changed, seed, serving, spoil):
+            subject = kind, spoil and spoil.segment
+            for each in alerts:
+                if (each["kind"], each["segment"]) == subject and each["since"] > start:
+                    return (each["since"] - start) / HOUR
+            if now > start + WATCHED_HOURS * HOUR:
+                break
+        return None
+
+    return {
+        "segment_halves": hours_to("low_ctr", world, LostClicks(start, one_segment=True)),
+        "all_clicks_halve": hours_to("drift", world, LostClicks(start, one_segment=False)),
+        "tastes_shift": hours_to("drift", replace(world, tastes_shift=True)),
     }
-    hours = {}
-    for name, (kind, changed, spoil) in changes.items():
-        alerts = alerts_of(changed, seed, serving, spoil, until=start + WATCHED_HOURS * HOUR)
-        times = [each["since"] for each in alerts if each["kind"] == kind and each["since"] > start]
-        hours[name] = (times[0] - start) / HOUR if times else None
-    return hours
+
+
+def false_alarms(world, seed, serving):
+    *_, (_, alerts) = alerts_of(world, seed, serving)
+    return [each["kind"] for each in alerts]
 
 
 def measure(daily_views, days, seeds, serving):
     world = World(views=daily_views * days, days=days, pages=0)
-    kinds = [each["kind"] for seed in range(seeds) for each in alerts_of(world, seed, serving)]
+    kinds = [kind for seed in range(seeds) for kind in false_alarms(world, seed, serving)]
     return {
         "steady_days": days * seeds,
         "false_alarms": {kind: kinds.count(kind) for kind in ("low_ctr", "drift", "split")},
@@ -91,8 +101,8 @@ def measure(daily_views, days, seeds, serving):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--daily-views", type=int, default=300_000)
-    parser.add_argument("--days", type=int, default=14)
+    parser.add_argument("--daily-views", type=int, default=200_000)
+    parser.add_argument("--days", type=int, default=10)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--serving", nargs="+", default=["random", "ranked"])
     options = vars(parser.parse_args())

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from clicktide_core.alerts.drift import DriftWatch
+from clicktide_core.alerts.drift import LEVEL, STEPS, DriftWatch
 from clicktide_core.alerts.log import AlertLog
 from clicktide_core.alerts.settings import AlertSettings
 from clicktide_core.alerts.ticks import Ticks
@@ -28,8 +28,8 @@ class Assistant:
         self._audience = audience
         self._usual = UsualLevels(settings, audience.settings.segments.count)
         self._watches = {
-            "level": DriftWatch(settings.drift_threshold, "both"),
-            "tastes": DriftWatch(settings.drift_threshold, "down"),
+            "level": DriftWatch(settings.drift_threshold, LEVEL),
+            "tastes": DriftWatch(settings.drift_threshold, STEPS),
         }
         self._last_reading = np.zeros(3)  # clicks, expected clicks, and trust in tastes
 
@@ -83,8 +83,7 @@ class Assistant:
 
     def _watch_drift(self, now: int) -> None:
         """Both signals are errors of prediction. The log loss would swing with every new story."""
-        schemes = self._audience.schemes
-        scheme = schemes.get("tensor") or [*schemes.values()][-1]
+        scheme = self._audience.schemes[self._audience.settings.main_scheme]
         trust = scheme.parameters.get("taste_trust", 0.0)
         reading = np.append(scheme.totals[[CLICKS, EXPECTED_CLICKS]], trust)
         clicks, expected, trust_gained = (reading - self._last_reading).tolist()
