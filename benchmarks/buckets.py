@@ -3,7 +3,7 @@
     python -m benchmarks.buckets [--views N] [--seeds N] [--deals N]
 
 The true lift comes from the true click rates of what each bucket was shown. For A/A, one run serves
-everyone alike, so bucket names change nothing that is served. Its users are dealt into two buckets
+everyone alike, so bucket names change nothing that is served. Its users are dealt into buckets
 many times over, and each deal is looked at throughout.
 """
 
@@ -28,6 +28,10 @@ from clicktide_core.stream.pipeline import Pipeline
 
 VISITS_AT_ONCE = 500  # so the model is up to this many visits behind
 LOOKS = 500
+A_A_SPLITS = {  # the control is first
+    "50/50": ("a:tensor=1", "b:tensor=1"),
+    "15/80/5": ("a:tensor=15", "b:tensor=80", "c:tensor=5"),
+}
 
 
 def closed_loop(simulator, pipeline, settings, seed=0, spoil=None):
@@ -70,20 +74,21 @@ def rows_served_alike(world):
     return np.concatenate(parts)
 
 
-def a_a_runs(rows, deals, looks=LOOKS):
+def a_a_runs(rows, deals, split):
     """The shares of deals in which any look showed a winner, or a split that is off."""
-    names = np.array([key_of("a"), key_of("b")])
     winners = off = naive = 0
     for deal in range(deals):
-        settings = BucketSettings(("a:tensor=1", "b:tensor=1"), salt=str(deal))
+        settings = BucketSettings(split, salt=str(deal))
+        names = np.array([key_of(bucket.name) for bucket in settings.buckets])
         rows["bucket"] = names[Policy(settings, 0, deal).buckets_of(rows["user"].copy())]
         results, reports = BucketResults(settings), []
-        for part in np.array_split(rows, looks):
+        for part in np.array_split(rows, LOOKS):
             results.learn(Events(part))
             reports.append(results.report())
-        winners += any(each["results"][1]["verdict"] != "undecided" for each in reports)
+        looks = [each["results"] for each in reports]
+        winners += any(each["verdict"] != "undecided" for look in looks for each in look[1:])
         off += any(not each["split"]["ok"] for each in reports)
-        naive += any(z_test_rejects(*each["results"]) for each in reports)
+        naive += any(z_test_rejects(look[0], each) for look in looks for each in look[1:])
     return {"winner": winners / deals, "split_off": off / deals, "by_z_test": naive / deals}
 
 
@@ -99,13 +104,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--views", type=int, default=1_000_000)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--deals", type=int, default=400)
+    parser.add_argument("--deals", type=int, default=300)
     options = parser.parse_args()
     world = replace(World(pages=0), views=options.views)
     results = {"lifts": [lift_run(world, seed) for seed in range(options.seeds)]}
     if options.deals:
         rows = rows_served_alike(world)
-        results["a_a"] = a_a_runs(rows[rows["kind"] >= VIEW], options.deals)
+        rows = rows[rows["kind"] >= VIEW]
+        results["a_a"] = {
+            name: a_a_runs(rows, options.deals, split) for name, split in A_A_SPLITS.items()
+        }
     print(json.dumps(results))
 
 

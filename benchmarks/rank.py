@@ -2,8 +2,9 @@
 
     python -m benchmarks.rank [--requests N] [--k N]
 
-Both get the same bodies over keep-alive connections, from a client on another core. The rates
-are requests per CPU second of the server, so a slow client cannot make the two look alike.
+Both get the same bodies over keep-alive connections, from a client on another core, in turns. The
+rates are requests per CPU second of the server, so a slow client cannot make the two look alike.
+The empty handler does not read its body, and the model learns nothing meanwhile.
 """
 
 import argparse
@@ -11,6 +12,8 @@ import json
 import multiprocessing
 import random
 import socket
+import sys
+from contextlib import redirect_stdout
 from dataclasses import replace
 
 import psutil
@@ -26,7 +29,7 @@ from clicktide_core.simulation.world import WORLDS
 from clicktide_core.stream.pipeline import Pipeline
 from deploy.kafka.broker import free_port
 
-CANDIDATES, CONNECTIONS, ROUNDS = 50, 64, 5
+CANDIDATES, CONNECTIONS, ROUNDS = 50, 64, 25
 WORLD = replace(WORLDS["default"], views=200_000, pool=CANDIDATES)
 
 
@@ -57,7 +60,8 @@ def serve(port, pipe):
     app = make_app(settings, Trained(pipeline.learner))
     app.router.add_post("/empty", empty)
     pipe.send(items)
-    run_app(app, settings)
+    with redirect_stdout(sys.stderr):
+        run_app(app, settings)
 
 
 def ask_all(connections, path, bodies):
@@ -112,7 +116,7 @@ def measure(requests, counts):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--requests", type=int, default=100_000)
+    parser.add_argument("--requests", type=int, default=50_000)
     parser.add_argument("--k", dest="counts", type=int, nargs="+", default=[1, 10, CANDIDATES])
     print(json.dumps(measure(**vars(parser.parse_args()))))
 

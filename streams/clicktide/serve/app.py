@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import signal
 import socket
 import sys
@@ -10,6 +11,7 @@ from collections.abc import AsyncIterator
 
 import msgspec
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
 from clicktide import monitoring
@@ -23,6 +25,8 @@ from clicktide.serve.feed import MOST_QUERIES
 from clicktide.serve.metrics import ServerMetrics
 from clicktide.serve.settings import MAX_BODY
 from clicktide.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _PUBLISH_SECONDS = 0.25
 _STOP_SECONDS = 2  # for the requests under way
@@ -52,6 +56,16 @@ def make_app(settings: Settings, backend: Backend) -> web.Application:
     return app
 
 
+def make_runner(app: web.Application) -> web.AppRunner:
+    log.addFilter(_is_our_fault)
+    return web.AppRunner(app, logger=log, access_log=None, shutdown_timeout=_STOP_SECONDS)
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp would log each malformed request, quoting a header that may hold the token."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
 def run_app(app: web.Application, settings: Settings) -> None:
     """Until SIGINT or SIGTERM, or until the backend fails."""
     # Before any other work, so that a port that is taken is not reported after a compile.
@@ -79,7 +93,7 @@ async def _run(app: web.Application, listener: socket.socket, url: str) -> None:
 
     for number in _SIGNALS:
         loop.add_signal_handler(number, on_signal)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_STOP_SECONDS)
+    runner = make_runner(app)
     await runner.setup()
     try:
         await web.SockSite(runner, listener, backlog=1024).start()

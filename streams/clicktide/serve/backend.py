@@ -3,9 +3,11 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from pathlib import Path
 
 from clicktide import snapshots
+from clicktide.logs.settings import InputSettings
 from clicktide.serve.warm_up import warm_up
 from clicktide_core.events import Events
 from clicktide_core.stream.learner import Learner
@@ -19,9 +21,13 @@ class Backend(ABC):
     mode: str
     learner: Learner | None = None  # set once it can answer, and perhaps replaced later
     # Why there is no learner yet. /readyz tells it to anyone, so it names no address.
-    problem = "loading the kernels, which the first time means compiling for a minute or two"
+    problem = "loading the kernels (a first start compiles for a minute or two)"
     connected = True
     lag: int | None = None  # records that have yet to reach the learner
+
+    def input_settings(self, given: InputSettings) -> InputSettings:
+        """How to read features so that they match the learner's."""
+        return given
 
     @property
     def stale_seconds(self) -> float:
@@ -46,6 +52,10 @@ class SavedBackend(Backend):
         state = snapshots.load(directory)
         self._saved = Learner(snapshots.settings_of(state))
         snapshots.restore(self._saved, state["learner"])
+        self._codes = state.get("codes", {})
+
+    def input_settings(self, given: InputSettings) -> InputSettings:
+        return replace(given, **self._codes)
 
     @property
     def stale_seconds(self) -> float:

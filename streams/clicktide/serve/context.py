@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -20,7 +21,7 @@ _JSON = "application/json"
 
 class Service:
     def __init__(self, settings: Settings, backend: Backend) -> None:
-        self.settings = settings
+        self.settings = replace(settings, input=backend.input_settings(settings.input))
         self.backend = backend
         self.feed = Feed()
         self.ranked: Counter[str] = Counter()  # requests, by bucket

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from clicktide.errors import UserError
+from clicktide.history.replay import feature_codes
 from clicktide.logs.decode import Decoder
 from clicktide.logs.settings import InputSettings
 from clicktide.serve.candidates import keys_of, ranked_json
@@ -73,11 +74,8 @@ class Ranker:
         self._policy = Policy(buckets, settings.serve.exploration, seed)
         self._greedy = Policy(buckets, 0, seed)
         self.bucket_names = [bucket.name for bucket in self._policy.buckets]
-        self._main = "tensor" if "tensor" in learner.audience.schemes else "emp"
-        # Codes mean what they do in events. Where an event keeps its fields is no matter here.
-        codes = {name: each for name, each in settings.input.values.items() if name != "type"}
-        meanings = InputSettings(categories=settings.input.categories, values=codes)
-        self._decoder = Decoder(meanings, user_names=False)
+        self._main = learner.settings.main_scheme
+        self._decoder = Decoder(InputSettings(**feature_codes(settings.input)), user_names=False)
         self._prefix, self._serials = secrets.token_hex(8), count()
         self._name_of = lru_cache(_CACHED_ITEMS)(
             lambda key: learner.audience.names.strings(np.array([key]))[0]

@@ -12,7 +12,7 @@ from aiohttp import web
 
 from clicktide.dashboard import add_dashboard
 from clicktide.logs.decode import Decoder
-from clicktide.serve.app import make_app
+from clicktide.serve.app import make_app, make_runner
 from clicktide.serve.backend import Backend
 from clicktide.serve.context import SERVICE
 from clicktide.settings import Settings
@@ -108,7 +108,7 @@ def serving(backend, settings=None):
     """Yields a client, with the `service`, and `call` to run something on the server's loop."""
     loop, app = asyncio.new_event_loop(), make_app(settings or Settings(), backend)
     add_dashboard(app)
-    runner = web.AppRunner(app, shutdown_timeout=1)
+    runner = make_runner(app)
     loop.run_until_complete(runner.setup())
     loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
     thread = threading.Thread(target=loop.run_forever)

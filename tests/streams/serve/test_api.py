@@ -12,6 +12,7 @@ import pytest
 
 from clicktide import snapshots
 from clicktide.errors import UserError
+from clicktide.history.replay import feature_codes
 from clicktide.logs.settings import InputSettings
 from clicktide.outputs.topics import Publisher
 from clicktide.serve import routes
@@ -268,11 +269,14 @@ def test_nothing_is_ranked_until_there_is_a_model():
 
 
 def test_a_saved_model_answers_as_the_live_one(client, backend, tmp_path):
-    snapshots.save(tmp_path, backend.pipeline.snapshot(), Settings())
+    codes = feature_codes(InputSettings(values={"gender": {"2": "male"}}))
+    snapshots.save(tmp_path, backend.pipeline.snapshot() | {"codes": codes}, Settings())
     request = {"user": "u1", "bucket": "tensor", "explain": True}
     with serving(SavedBackend(tmp_path)) as saved:
         wait_for(lambda: saved.ask("GET", "/readyz")[0] == 200)
         ranking = saved.rank(**request)
+        coded = saved.rank(**request | {"user": "u0", "features": {"gender": 2}, "k": 3})
+        assert set(names(coded)) == ARTS
         assert saved.ask("POST", "/v1/events", VIEW)[0] == 503
     assert ranking["items"] == client.rank(**request)["items"]
     assert ranking["stale_seconds"] > 86_400

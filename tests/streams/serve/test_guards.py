@@ -44,6 +44,11 @@ def test_a_token_is_asked_for_on_every_route_but_the_probes():
         assert [client.ask("GET", path)[0] for path in ("/healthz", "/readyz")] == [200, 200]
 
 
+def test_a_malformed_header_is_refused_and_not_logged(client, caplog):
+    assert client.ask("GET", "/metrics", Authorization="Bearer sesame\x01")[0] == 400
+    assert "sesame" not in caplog.text
+
+
 @pytest.mark.parametrize(
     "headers",
     [
