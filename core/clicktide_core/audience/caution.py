@@ -9,7 +9,8 @@ import numpy as np
 from clicktide_core.arrays.kernels import Bools, Floats
 
 _ENOUGH_CLICKS = 500
-_CLEAR_LEAD = 3.0  # in log likelihood: chance ever gives this much at most one time in 20
+# In log likelihood. Chance can give 3, and finding the overall CTR a little sooner 3 more.
+_CLEAR_LEAD = 6.0
 
 
 def is_unproven(clicks: Floats | float, loss: Floats | float, emp_loss: Floats | float) -> Bools:

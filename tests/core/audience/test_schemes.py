@@ -8,6 +8,7 @@ import pytest
 from clicktide_core.arrays.keys import key_of
 from clicktide_core.arrays.state import pack, unpack
 from clicktide_core.audience.audience import Audience
+from clicktide_core.audience.schemes import CLICKS
 from clicktide_core.audience.settings import SCHEMES, CtrSettings, SegmentSettings
 from clicktide_core.events import CLICK, ON_REPEAT, VIEW
 from tests.core.audience.rig import (
@@ -100,12 +101,13 @@ def test_reports_say_who_the_segments_are_and_when_they_come(audience):
 
 @pytest.mark.parametrize(("liking", "follows"), [(1, True), (6, False)])
 def test_on_few_clicks_a_scheme_ranks_as_emp_unless_it_predicts_better(liking, follows):
-    random, n = np.random.default_rng(0), 3000
+    random, n = np.random.default_rng(0), 2500
     events = [event("user", user=i, features=PEOPLE[i % 2]) for i in range(1000)]
     users, items = random.integers(1000, size=n), random.integers(6, size=n)
     chances = np.where(users % 2 == items % 2, liking, 1) * 0.05
     events += traffic(users, items, random.random(n) < chances)
     audience = audience_after(events, schemes=("gender",))
+    assert audience.schemes["gender"].totals[CLICKS] < 500
     emp, report = audience.rank("emp"), audience.ctr_report()
     for user in range(2):
         own = audience.rank("gender", key_of(str(user)))
