@@ -45,6 +45,8 @@ def _segments(results: dict[str, Any]) -> Iterator[str]:
     if len(results["segments"]) > 1 and not results["tastes_confirmed"]:
         yield "These segments are provisional: clicks have not confirmed that their tastes differ."
     for segment in results["segments"]:
-        yield f"{segment['share']:>4.0%}  {segment['name']}: {segment['description']}"
+        name, description = segment["name"], segment["description"]
+        said_twice = description.lower() == name.lower()
+        yield f"{segment['share']:>4.0%}  {name}" + ("" if said_twice else f": {description}")
         for best in tables.best_items(results, segment["id"])[:1]:
             yield f"      best at the end: {tables.item_name(best)}, CTR {tables.rate_text(best)}"

@@ -4,13 +4,10 @@ Each trial replays the whole log, and is scored on predictions that it made befo
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import fields, replace
-from datetime import timedelta
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
-import tomli_w
 
 from clicktide.errors import UserError
 from clicktide.history.replay import feed, judge
@@ -21,7 +18,6 @@ from clicktide_core.evaluation.estimates import Estimate, click_portions, has_en
 from clicktide_core.evaluation.sums import RANKS
 from clicktide_core.events import VIEW, Events
 from clicktide_core.stream.pipeline import Pipeline
-from clicktide_core.stream.settings import PipelineSettings
 
 PRIOR_VARIANCES = 0.01, 0.1, 1.0, 10.0, 100.0
 SEGMENT_COUNTS = 1, 2, 3, 4, 5, 6, 8, 10, 14, 20
@@ -140,30 +136,3 @@ def _last_third(batches: Iterable[Events]) -> int:
     if not len(marks := np.concatenate([np.zeros(0, np.int64), *times])):
         raise UserError("the log has no views without a query, so there is nothing to tune")
     return int(marks[len(marks) * 2 // 3])
-
-
-def config_text(settings: Settings, chosen: Point) -> str:
-    """The choice, with the settings of the log and the models that it was made under."""
-    names = [*(each.name for each in fields(PipelineSettings)), "input", "evaluation"]
-    given, usual = (
-        msgspec.to_builtins(
-            {name: getattr(each, name) for name in names}, builtin_types=[timedelta]
-        )
-        for each in (settings, Settings())
-    )
-    changes = _changes(given, usual)
-    changes.setdefault("tensor", {})["prior_variance"] = chosen.prior_variance
-    changes.setdefault("segments", {})["count"] = chosen.segments
-    return "# Chosen by clicktide tune. Use it with --config.\n\n" + tomli_w.dumps(changes)
-
-
-def _changes(given: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any]:
-    changes: dict[str, Any] = {}
-    for name, value in given.items():
-        if value == usual.get(name):
-            continue
-        if isinstance(value, timedelta):
-            changes[name] = value.total_seconds()
-        else:
-            changes[name] = _changes(value, usual.get(name, {})) if type(value) is dict else value
-    return changes

@@ -19,7 +19,8 @@ Segment = dict[str, Any]
 _DAYS = "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"
 _MOST_TASTES = 14
 _FEWEST_VIEWS = 60  # in three hours, for their shares to be drawn
-_COLD_TO_HOT = [[0, "#2f6fde"], [0.5, "#f1f2f5"], [1, "#e0592a"]]
+# See-through in the middle, for light and dark pages alike.
+_COLD_TO_HOT = [[0, "rgb(47,111,222)"], [0.5, "rgba(140,145,155,0.12)"], [1, "rgb(224,89,42)"]]
 
 
 def segment_figures(

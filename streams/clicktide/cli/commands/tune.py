@@ -36,6 +36,7 @@ def tune(
     import msgspec
 
     from clicktide.history import tune as tuning
+    from clicktide.history.tuned_config import config_text
     from clicktide.outputs.tables import check_outputs, write_text
     from clicktide.settings import load_settings
 
@@ -51,8 +52,8 @@ def tune(
             log.progress = lambda stage, share: show(f"{trial}: {stage.lower()}", share)
 
         results = tuning.tune(log.batches, settings, name_trial)
-    chosen = tuning.Point(results["prior_variance"], results["segments"])
-    write_text(out, tuning.config_text(replace(settings, input=log.settings), chosen))
+    given = replace(settings, input=log.settings)
+    write_text(out, config_text(given, results["prior_variance"], results["segments"]))
     if json:
         typer.echo(msgspec.json.encode({**results, "config": str(out)}))
     else:
