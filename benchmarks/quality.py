@@ -1,6 +1,6 @@
 """Ranking quality on true CTR: each scheme's lift over `emp`, beside Vowpal Wabbit's.
 
-    python -m benchmarks.quality --seeds 101-105 --vw 8
+    python -m benchmarks.quality --worlds segments,smooth --vw
     python -m benchmarks.quality --worlds uniform --views 50000 --ctr 0.003 --seeds 101-120
 
 Each ranker chooses among the live items for a sample of the views in the last two thirds of a
@@ -23,7 +23,7 @@ from clicktide_core.stream.pipeline import Pipeline
 from clicktide_core.stream.settings import PipelineSettings
 
 WORLDS = ("default", "segments", "smooth", "shifting", "ids-only", "uniform", "paper", *PLANS)
-SCORED_VIEWS = 15_000
+SCORED_VIEWS = 8000
 
 
 class Scorer:
@@ -52,7 +52,7 @@ def earned(scores: Floats, rates: Floats) -> float:
 
 
 def measure(
-    name: str, seed: int, settings: PipelineSettings, grid: int, **changes: Any
+    name: str, seed: int, settings: PipelineSettings, with_vw: bool, **changes: Any
 ) -> dict[str, float]:
     """The true CTR of each scheme, each setting of Vowpal Wabbit, and the best choices."""
     world, size = case(name, seed, **changes)
@@ -60,16 +60,13 @@ def measure(
     keys, rates = world.truth(views)
     pipeline, scorer = Pipeline(settings), Scorer(views, keys, rates)
     pipeline.learner.audience.judge = scorer
-    log: Iterable[Events] = list(world.log()) if grid else world.log()
+    log: Iterable[Events] = list(world.log()) if with_vw else world.log()
     for events in log:
         pipeline.feed(events)
     pipeline.flush()
     totals = scorer.totals | {"best": float(rates.max(axis=1).sum())}
-    if grid:
-        settings_of_vw = quality_vw.GRID[:grid]
-        for setting, scores in quality_vw.scores(
-            Events.concat(list(log)), views, keys, settings_of_vw
-        ):
+    if with_vw:
+        for setting, scores in quality_vw.scores(Events.concat(list(log)), views, keys):
             totals[setting] = earned(scores, rates)
     return {ranker: total / len(views) for ranker, total in totals.items()}
 
@@ -97,7 +94,7 @@ def main() -> None:
     parser.add_argument("--worlds", default=",".join(WORLDS))
     parser.add_argument("--seeds", default="101-105", help="first-last")
     parser.add_argument("--schemes", default="all")
-    parser.add_argument("--vw", type=int, default=0, help="how many settings of its grid to try")
+    parser.add_argument("--vw", action="store_true", help="run Vowpal Wabbit too")
     parser.add_argument("--views", type=int)
     parser.add_argument("--ctr", type=float)
     parser.add_argument("--segments", type=int, default=SegmentSettings.count)

@@ -6,44 +6,43 @@ classes and standardised. It is told of a click at the view, sooner than Clickti
 
 import math
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import polars as pl
 
 from benchmarks.peers import python_with
 from clicktide_core.arrays.kernels import Floats, Ints, Records
 from clicktide_core.events import CLICK, ITEM, NUMBER, USER, VIEW, Events
 
 # Namespaces: u and d are the user's features and id, i and j the item's, and h its age.
+# These were the best of a wider search on seed 1, in which the default optimiser came last.
 GRID = (
+    "-q ui --ftrl --ftrl_alpha 0.04 --ftrl_beta 1",
     "-q ui --ftrl --ftrl_alpha 0.1 --ftrl_beta 1 --l1 5",
-    "-q ui -q uj --ftrl --ftrl_alpha 0.05 --ftrl_beta 1",
-    "-q ui -q di --ftrl --ftrl_alpha 0.1 --ftrl_beta 1",
-    "-q di --ftrl --ftrl_alpha 0.3 --ftrl_beta 1",
-    "-q ui --ftrl --ftrl_alpha 0.1 --ftrl_beta 1",
-    "-q ui --ftrl --ftrl_alpha 0.03 --ftrl_beta 1",
-    "-q ui -q di --ftrl --ftrl_alpha 0.2 --ftrl_beta 5 --l1 2",
-    "-q ui -l 0.1",
+    "-q ui -q di --ftrl --ftrl_alpha 0.06 --ftrl_beta 1 --l1 2",
+    "-q di --ftrl --ftrl_alpha 0.05 --ftrl_beta 1",
 )
+_SHARED = "--loss_function logistic -b 22 --quiet"
+_ID_SIZE = 4  # so that an item's own level is learned faster than the crosses
 _RUN = "import sys, vowpalwabbit; vowpalwabbit.Workspace(arg_list=sys.argv[1:]).finish()"
 
 
-def scores(
-    events: Events, views: Ints, candidates: Ints, grid: Sequence[str]
-) -> Iterator[tuple[str, Floats]]:
+def scores(events: Events, views: Ints, candidates: Ints) -> Iterator[tuple[str, Floats]]:
     """For each setting, the scores of the views' candidates."""
     with TemporaryDirectory() as folder:
         data, cache, out = (Path(folder, name) for name in ("data", "cache", "out"))
         lines = list(_lines(events, dict(zip(views.tolist(), candidates.tolist(), strict=True))))
         asked = np.array([line[0] == "|" for line in lines])
         data.write_text("".join(lines))
-        shared = ["-d", data, "--cache_file", cache, "-p", out, "--quiet", "-b", "22"]
-        for setting in grid:
-            options = [*shared, "--loss_function", "logistic", *setting.split()]
+        files = "-d", data, "--cache_file", cache, "-p", out
+        for setting in GRID:
+            options = [*files, *_SHARED.split(), *setting.split()]
             subprocess.run([python_with("vowpalwabbit"), "-c", _RUN, *options], check=True)
-            yield setting, np.loadtxt(out)[asked].reshape(candidates.shape)
+            predictions = pl.read_csv(out, has_header=False, schema={"score": pl.Float64})
+            yield setting, predictions["score"].to_numpy()[asked].reshape(candidates.shape)
 
 
 def _words(features: Records) -> list[str]:
@@ -76,7 +75,7 @@ def _lines(events: Events, asked: dict[int, list[int]]) -> Iterator[str]:
         if kind == USER:
             users[user] = own
         elif kind == ITEM and item not in items:
-            items[item] = f"|i {own} |j j{item & 0xFFFFFFFF:x}", ts
+            items[item] = f"|i {own} |j j{item & 0xFFFFFFFF:x}:{_ID_SIZE}", ts
         elif kind == VIEW:
             visitor = f"|u {own or users.get(user, '')} |d d{user & 0xFFFFFFFF:x} "
             for candidate in asked.get(number, ()):
