@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import DTypeLike
 
-from clicktide_core.arrays.kernels import Array, Bools, Ints
+from clicktide_core.arrays.kernels import Array, Bools, Ints, kernel
 
 _MOST_SPARE = 1 << 30  # bytes
 _PIECE = 1 << 13  # rows
@@ -21,10 +21,13 @@ def raw(array: Array) -> Array:
     return array.view(_opaque(array.itemsize)) if array.dtype.names else array
 
 
+@kernel
 def renumbering(kept: Bools) -> Ints:
     """Each row's number once the others are gone, or -1. Index -1 also maps to -1."""
-    numbers = np.full(len(kept) + 1, -1, np.int64)
-    numbers[:-1][kept] = np.arange(np.count_nonzero(kept))
+    numbers, count = np.full(len(kept) + 1, -1, np.int64), 0
+    for row in range(len(kept)):
+        numbers[row] = count if kept[row] else -1
+        count += kept[row]
     return numbers
 
 

@@ -50,7 +50,7 @@ class Store(NamedTuple):
 
     owners: Records
     arena: Array
-    used: Ints  # of the arena; one number
+    used: Ints  # of the arena: up to where, and how much of that has an owner
     terms: Terms
     merged: Array
     columns: Array
@@ -65,7 +65,7 @@ class Profiles:
         self.evicted = 0
         self._cap = cap
         self._arena = Growable(np.int32)
-        self._used = np.zeros(1, np.int64)
+        self._used = np.zeros(2, np.int64)
         self._scratch = (
             np.zeros(MAX_WORDS, np.int32),
             *(
@@ -106,12 +106,13 @@ class Profiles:
             kept[np.argsort(self.table.rows["touched"], kind="stable")[:leaving]] = False
             self.table.keep(kept)
             self.evicted += leaving
+            self._used[1] = self.table.rows["room"].sum()
         terms = self.vocabulary.table
         if len(terms) > vocabulary.MAX_TERMS:
             rare = self.vocabulary.rare_terms()
             self._compact(renumbering(~rare))
             self.vocabulary.drop(rare)
-        elif self._used[0] > 1.5 * self.table.rows["room"].sum() + MAX_WORDS:
+        elif self._used[0] > 1.5 * self._used[1] + MAX_WORDS:
             self._compact(np.arange(len(terms)))
         return kept
 
@@ -130,7 +131,8 @@ class Profiles:
         self.vocabulary.restore(state["vocabulary"])
         self.table.restore(state["table"])
         self._arena.restore(state["arena"])
-        self._used[0], self.evicted = len(self._arena), state["evicted"]
+        self._used[:] = len(self._arena), self.table.rows["room"].sum()
+        self.evicted = state["evicted"]
 
 
 @inlined
@@ -206,6 +208,7 @@ def update(store: Store, owner: int, entries: Records) -> None:
     words = store.merged[: merge(store, store.arena[span(store, owner)], entries, ON_PROFILE, 0)]
     record = store.owners[owner]
     if len(words) > record["room"]:
+        store.used[1] += len(words) - record["room"]
         record["at"], record["room"] = store.used[0], len(words)
         store.used[0] += len(words)
     record["size"] = len(words)
@@ -273,4 +276,4 @@ def _compact(store: Store, order: Ints, numbers: Ints) -> None:
             at += length
         record = store.owners[owner]
         record["at"], record["size"], record["room"] = first, n - first, n - first
-    store.used[0] = n
+    store.used[0] = store.used[1] = n

@@ -37,11 +37,15 @@ class Foresight:
             waiting.append(events)
             self._note(events.rows, oldest=int(waiting[0].rows["ts"][0]))
             self._sure_until = int(events.rows["ts"][-1]) - self._window
-            while waiting[0].rows["ts"][-1] < self._sure_until:
+            while waiting and self._is_sure_of(waiting[0].rows):
                 yield waiting.popleft()
         if is_whole:
             self._sure_until = FOREVER
         yield from waiting
+
+    def _is_sure_of(self, rows: Records) -> bool:
+        """A table of users comes all at once, and must not pile up."""
+        return bool(rows["ts"][-1] < self._sure_until or not (rows["kind"] == VIEW).any())
 
     def expects_click(self, rows: Records) -> Bools:
         table = self._clicks

@@ -16,6 +16,7 @@ from clicktide_core.stream.settings import PipelineSettings
 from clicktide_core.stream.shard import Shard
 
 SOURCE = "log"
+_CLOSING_STAGES = 6
 
 
 class Pipeline:
@@ -46,6 +47,10 @@ class Pipeline:
 
     def close(self) -> None:
         """Close every window. Nothing can be fed afterwards, so take any snapshot first."""
+        # In stages, or a whole window's triplets would be copied at once.
+        stride = self.learner.settings.triplet_closes_after // _CLOSING_STAGES
+        for stage in range(1, _CLOSING_STAGES):
+            self._step(Events(), self.last_event + 1 + stage * stride)
         self._step(Events(), END)
 
     def _step(self, events: Events, clock: int, rejected: int = 0) -> Ints:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from clicktide_core.arrays.growable import raw
 from clicktide_core.arrays.kernels import Bools, Ints, Records
 from clicktide_core.arrays.keys import NONE, mix_all
 from clicktide_core.arrays.state import State
@@ -22,7 +23,7 @@ class Seen:
             return
         if (newest := int(rows["ts"][-1])) > self.last_event:
             self.last_event, self._prints = newest, []
-        rows = rows[rows["ts"] == self.last_event]
+        rows = raw(rows)[rows["ts"] == self.last_event].view(rows.dtype)
         # An id that a reader made up may or may not be on the same event in the stream.
         unnamed = rows[rows["flags"] & MADE_UP_ID != 0]
         unnamed["id"] = NONE

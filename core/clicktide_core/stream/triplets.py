@@ -74,7 +74,7 @@ class Triplets:
         due = self._closing.pop(clock)
         settled = _settled(self._views.rows, due)
         self._closed += len(due)
-        if self._closed > len(self._views) // 3:
+        if self._closed > len(self._views) // 5:
             self._drop_settled()
         return settled
 
