@@ -26,7 +26,8 @@ _NUMBER = re.compile(r"\d+(\.\d+)?|\d\.\d{9,}[eE]\+?\d\d?")  # 1.77E+12 has lost
 _GROUPED = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(\1\d{3}){2,}")
 _COMPACT = re.compile(r"(19|20)\d{6}(\d{4}(\d\d)?)?")
 _CLOCK = re.compile(
-    r"(?:T|:|,? at |,?\s+)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\b\.?)?"
+    r"(?:T|(?<=/\d{4}):|,? at |,?\s+)"
+    r"(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\b\.?)?"
     r"\s*(?:Z|UTC|GMT)?\s*(?:([+-])(\d\d?):?(\d\d)?(?: [A-Z]{3,5}|\[.*\])?)?(?: \(.*\))?"
     r"(?=$|\s\d{4}$)",
     re.IGNORECASE,
@@ -102,8 +103,10 @@ def _seconds(text: Bytes, start: int, stop: int) -> tuple[int, int, int]:
     for colon in range(start + 8, stop - 5):
         if text[colon] == _COLON and text[colon - 3] in (_SPACE, _T, _COLON):
             second, end = _digits(text, colon + 4, stop)
-            has_hours = _digits(text, colon - 2, stop)[1] == colon
-            if not has_hours or text[colon + 3] != _COLON or end != colon + 6 or second > 59:
+            hour_end = _digits(text, colon - 2, stop)[1]
+            minute_end = _digits(text, colon + 1, stop)[1]
+            is_clock = hour_end == colon and minute_end == colon + 3 and text[minute_end] == _COLON
+            if not is_clock or end != colon + 6 or second > 59:
                 break
             millis = second * 1000
             if end + 1 < stop and text[end] in (_POINT, _COMMA):
