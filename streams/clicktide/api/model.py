@@ -15,6 +15,7 @@ from clicktide.history.replay import Files, feature_codes, run_replay
 from clicktide.history.summary import late_lines, summary_lines
 from clicktide.logs import Log
 from clicktide.logs.settings import InputSettings
+from clicktide.outputs.messages import warn_of_rejected
 from clicktide.settings import load_settings
 from clicktide_core.arrays.kernels import Records
 from clicktide_core.arrays.names import Names
@@ -116,9 +117,7 @@ def replay(
     opened = Log(log, chosen.input, users, items, **files.names_needed)
     files.check([*opened.files, _path(config)])
     replayed = run_replay(opened, chosen, files)
-    for fault in opened.faults[:1]:
-        first = f"{opened.where(fault.origin)}: {fault.reason}"
-        warnings.warn(f"Rejected {opened.rejected:,} in all, first {first}", stacklevel=2)
+    warn_of_rejected(opened, stacklevel=2)
     for line in late_lines(replayed.results):
         warnings.warn(line, stacklevel=2)
     results = replayed.results | {"unused_columns": opened.unused_columns}

@@ -48,6 +48,7 @@ def replay(
 
     from clicktide.history.replay import Files, run_replay
     from clicktide.history.summary import late_lines, summary_lines
+    from clicktide.outputs.messages import echo_lines
     from clicktide.settings import load_settings
 
     settings = load_settings(config, set, {"schemes": scheme})
@@ -63,11 +64,8 @@ def replay(
     ) as log:
         files.check([*log.files, config])
         results = run_replay(log, settings, files).results
-    for line in late_lines(results):
-        typer.echo(line, err=True)
+    echo_lines(late_lines(results), err=True)
     if json:
         typer.echo(msgspec.json.encode(results))
-        return
-    for line in summary_lines(results):
-        # Titles and features come from the log, whose text must not steer the terminal.
-        typer.echo("".join(c if c.isprintable() else "?" for c in line))
+    else:
+        echo_lines(summary_lines(results))
