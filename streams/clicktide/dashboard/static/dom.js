@@ -1,6 +1,6 @@
 // Elements are built from values, never from markup, so that users' text can only be text.
 
-const SVG_TAGS = new Set(["svg", "path", "line"]);
+const SVG_TAGS = new Set(["svg", "path"]);
 
 /** h("p.small.muted", {title: "…"}, "text", child, [more]). Null and false are left out. */
 export function h(selector, ...children) {

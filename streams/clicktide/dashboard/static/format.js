@@ -11,7 +11,6 @@ const numbers = (options) => {
 const digits = (count) => ({ minimumFractionDigits: count, maximumFractionDigits: count });
 
 export const whole = numbers(digits(0));
-export const decimal = numbers(digits(2));
 export const compact = numbers({ notation: "compact", maximumSignificantDigits: 3 });
 export const share = numbers({ style: "percent", ...digits(0) });
 export const tick = numbers({ style: "percent", maximumSignificantDigits: 3 });
