@@ -8,6 +8,7 @@ the wait between two records counts too.
 """
 
 import argparse
+import gc
 import json
 import multiprocessing
 import re
@@ -25,12 +26,21 @@ from deploy.kafka.broker import Broker
 from tests.kafka.rig import KafkaApp
 
 BEAT = 0.01  # seconds
-SETTLE = 10  # seconds of load before the measure
+SETTLE = 5  # seconds of load before the measure
 TOP_RATE_VIEWS = 500_000
 
 
+def unstamped(world, count):
+    """Each event's key, and its JSON before and after the time. Cut in place, to spare memory."""
+    records, stamp = simulated(world, count)[:count], re.compile(rb'(?<="ts":)\d+')
+    for number, (key, value) in enumerate(records):
+        records[number] = key, *stamp.split(value, maxsplit=1)
+    gc.freeze()  # or a collection over them would stall the sender, which counts as trailing
+    return records
+
+
 def send_live(config, topic, records, rate):
-    producer, started = Producer({**config, "linger.ms": 10}), time.time()
+    producer, started = Producer({**config, "linger.ms": 50}), time.time()
     burst = max(round(rate * BEAT), 1)
     for first in range(0, len(records), burst):
         time.sleep(max(started + first / rate - time.time(), 0))
@@ -50,8 +60,7 @@ def trails(app, records, rate):
     app.wait_for(lambda: all("is at offset" in log.read_text() for log in app.workers.values()))
     consumer = app.consumer()  # librdkafka reads committed records by default
     consumer.assign([TopicPartition(app.topic("ctr"), 0, OFFSET_END)])
-    unstamped = [(key, *re.split(rb'(?<="ts":)\d+', value, maxsplit=1)) for key, value in records]
-    arguments = app.config, app.topic("events"), unstamped, rate
+    arguments = app.config, app.topic("events"), records, rate
     sender, started = multiprocessing.Process(target=send_live, args=arguments), time.time()
     sender.start()
     received = [(started, started)]
@@ -76,7 +85,7 @@ def measure(rate, seconds, world, broker):
 
         rate = rate or time_workers(new_app(), simulated(world, TOP_RATE_VIEWS)) / 2
         count = round(rate * (SETTLE + seconds))
-        trail, kept = trails(new_app(), simulated(world, count)[:count], rate)
+        trail, kept = trails(new_app(), unstamped(world, count), rate)
     median, p99, most = np.percentile(trail, [50, 99, 100]).round(3).tolist()
     return {"rate": round(rate), "sent_rate": round(kept), "p50": median, "p99": p99, "max": most}
 
@@ -84,7 +93,7 @@ def measure(rate, seconds, world, broker):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rate", type=float, help="by default, half of the worker's top rate")
-    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--world", default="paper")
     parser.add_argument("--broker", help="by default, one is started")
     print(json.dumps(measure(**vars(parser.parse_args()))))
