@@ -116,7 +116,8 @@ class EmModel(ClickModel):
     def _run(self, slots: Slots, passes: int) -> None:
         """Items seldom change rank, so plain EM creeps along a ridge, and would stop with the
         position bias far from its best. Every second pass therefore ends with Nesterov's leap."""
-        self.objectives = objectives = []
+        objectives: list[float] = []
+        self.objectives = objectives
         parameters = [each for each in vars(self).values() if isinstance(each, Chances)]
         enough = 2 * self.settings.tolerance * len(slots.top)
         settled, streak, leapt = [each.values for each in parameters], 0, False
