@@ -2,7 +2,7 @@
 
     python -m benchmarks.commands [--views 1000000] [SHAPE]...
 
-Each figure is the CPU seconds of a whole process, on a log of 2,000 views and on a large one.
+Each figure is the CPU seconds of a whole process, on a log of 20,000 views and on a large one.
 """
 
 import argparse
@@ -79,7 +79,7 @@ def main():
     options = parser.parse_args()
     print("--help", round(min(cost_of(*CLICKTIDE, "--help").wall for _ in range(5)), 2))
     for shape in options.shapes:
-        for views in (2000, options.views):
+        for views in (20_000, options.views):
             with tempfile.TemporaryDirectory() as folder:
                 print(shape, views, json.dumps(measure(shape, views, Path(folder))), flush=True)
 
