@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from clicktide_core.alerts.drift import LEVEL, STEPS, DriftWatch
+from clicktide_core.alerts.drift import DriftWatch
 from clicktide_core.alerts.log import AlertLog
 from clicktide_core.alerts.settings import AlertSettings
 from clicktide_core.alerts.ticks import Ticks
@@ -28,8 +28,8 @@ class Assistant:
         self._audience = audience
         self._usual = UsualLevels(settings, audience.settings.segments.count)
         self._watches = {
-            "level": DriftWatch(settings.drift_threshold, LEVEL),
-            "tastes": DriftWatch(settings.drift_threshold, STEPS),
+            "level": DriftWatch(settings.drift_threshold, "both"),
+            "tastes": DriftWatch(settings.drift_threshold, "down"),
         }
         self._last_reading = np.zeros(3)  # clicks, expected clicks, and trust in tastes
 

@@ -5,7 +5,7 @@ The state is the signal's latest values, from which River's objects are made aga
 
 import math
 from collections import deque
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from clicktide_core.arrays.state import State
 
@@ -14,22 +14,12 @@ _USUAL = 48  # values that the mean and spread come from,
 _DELAY = 12  # ending this long ago, so that a change cannot hide by widening the spread
 _MEMORY = 256
 _LEAST_SPREAD = 0.002  # of a signal that has stood still
-
-
-class Signal(NamedTuple):
-    mode: Literal["down", "both"]
-    slack: float  # standard deviations of change that the test lets pass
-    usual: float | None = None  # by default, the recent mean
-
-
-LEVEL = Signal("both", slack=1.0)
-# A change of tastes shows as hours of small falls, which a recent mean would soon take for usual.
-STEPS = Signal("down", slack=0.35, usual=0.0)
+_SLACK = 1.0  # standard deviations of change that the test lets pass
 
 
 class DriftWatch:
-    def __init__(self, threshold: float, signal: Signal) -> None:
-        self._threshold, self._signal = threshold, signal
+    def __init__(self, threshold: float, mode: Literal["down", "both"]) -> None:
+        self._threshold, self._mode = threshold, mode
         self._values: list[float] = []
         self._test: _Test | None = None
 
@@ -42,7 +32,7 @@ class DriftWatch:
         if len(self._values) >= 2 * _MEMORY:
             self._values, self._test = self._values[-_MEMORY:], None
         if self.is_settled:
-            self._test = self._test or _Test(self._threshold, self._signal, self._values)
+            self._test = self._test or _Test(self._threshold, self._mode, self._values)
             if self._test.update(value):
                 self._values, self._test = [], None
                 return True
@@ -59,14 +49,14 @@ class DriftWatch:
 class _Test:
     """Page-Hinkley on each value's distance from the usual, in standard deviations."""
 
-    def __init__(self, threshold: float, signal: Signal, history: list[float]) -> None:
+    def __init__(self, threshold: float, mode: str, history: list[float]) -> None:
         from river import drift, stats
 
-        self._signal, self._usual = signal, stats.Var()
+        self._usual = stats.Var()
         for value in history[: WARM_UP - _DELAY]:
             self._usual.update(value)
         self._latest = deque(history[:WARM_UP])
-        self._detector = drift.PageHinkley(1, signal.slack, threshold, alpha=1, mode=signal.mode)
+        self._detector = drift.PageHinkley(1, _SLACK, threshold, alpha=1, mode=mode)
         for _ in range(_MEMORY):  # it measures from the mean of its input, which is to be 0
             self._detector.update(0)
         for value in history[WARM_UP:]:
@@ -74,8 +64,7 @@ class _Test:
 
     def update(self, value: float) -> bool:
         spread = math.sqrt(max(self._usual.get(), 0)) + _LEAST_SPREAD
-        usual = self._usual.mean.get() if self._signal.usual is None else self._signal.usual
-        self._detector.update((value - usual) / spread)
+        self._detector.update((value - self._usual.mean.get()) / spread)
         self._usual.update(self._latest[-_DELAY])
         self._latest.append(value)
         if len(self._latest) > _USUAL + _DELAY:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from clicktide.outputs.topics import Publisher
-from clicktide_core.alerts.drift import LEVEL, STEPS, DriftWatch
+from clicktide_core.alerts.drift import DriftWatch
 from clicktide_core.alerts.settings import AlertSettings
 from clicktide_core.alerts.ticks import TICK
 from clicktide_core.alerts.usual import UsualLevels
@@ -47,22 +47,19 @@ def test_the_night_is_not_low_but_a_day_as_poor_is():
 
 
 @pytest.mark.parametrize(
-    ("signal", "shift", "within"),
-    [(LEVEL, 3, 8), (STEPS, -3, 8), (STEPS, -0.9, 30), (STEPS, 3, None)],
+    ("mode", "shift", "found"), [("both", 3, 1), ("down", -3, 1), ("down", 3, 0)]
 )
-def test_drift_is_a_lasting_change_and_survives_snapshots(signal, shift, within):
+def test_drift_is_a_lasting_change_and_survives_snapshots(mode, shift, found):
     values = np.random.default_rng(0).normal(size=1100)
     values[1000:] += shift
-    watch, changes = DriftWatch(AlertSettings().drift_threshold, signal), []
+    watch, changes = DriftWatch(AlertSettings().drift_threshold, mode), []
     for at, value in enumerate(values.tolist()):
         if at % 251 == 250:  # once just after the change
-            state, watch = (
-                pack(watch.snapshot()),
-                DriftWatch(AlertSettings().drift_threshold, signal),
-            )
+            state, watch = pack(watch.snapshot()), DriftWatch(AlertSettings().drift_threshold, mode)
             watch.restore(unpack(state))
         changes += [at] * watch.update(value)
-    assert 1000 <= changes[0] < 1000 + within if within else changes == []
+    assert len(changes) == found
+    assert all(1000 <= at < 1008 for at in changes)
 
 
 @pytest.fixture(scope="module")
