@@ -54,7 +54,7 @@ def _write(
     names: bytes, named: Ints, places: Ints, keys: Ints, ctr: Floats, low: Floats, high: Floats
 ) -> Bytes:
     # Where each name starts in the JSON list, and a hash table of their numbers by key.
-    starts, table = np.empty(len(named) + 1, np.int64), np.full(2 * len(named) + 1, -1, np.int32)
+    starts, table = np.empty(len(named) + 1, np.int64), np.full(2 * len(named) + 1, -1, np.int64)
     starts[0] = 1
     for number, key in enumerate(named):
         at = starts[number] + 1
