@@ -83,8 +83,11 @@ def main():
         started = time.monotonic()
         app.stop(worker)
         result["seconds_to_stop"] = round(time.monotonic() - started, 1)
-        saved = [line for line in app.log_of(worker) if line["message"].startswith("saved")]
-        result["snapshot_bytes"] = {line["partition"]: line["bytes"] for line in saved}
+        result["snapshot_bytes"] = {
+            name: checkpoint["snapshot"]["size"]
+            for name, checkpoint in app.table("checkpoints").items()
+            if checkpoint["snapshot"]
+        }
         print(json.dumps(result), flush=True)
         print(json.dumps(asyncio.run(round_trip(app, options.megabytes))))
 

@@ -124,7 +124,7 @@ class Host:
         try:
             for record in records:
                 sends.append(await self._producer.send(*record))
-        except IllegalOperation:
+        except (IllegalOperation, ProducerFenced):
             await asyncio.gather(*sends)  # one of them has the reason
             raise
         await asyncio.gather(*sends)
