@@ -35,7 +35,7 @@ class Scorer:
 
     def asks(self, rows: Records) -> Array:
         asked = (rows["kind"] == VIEW) & np.isin(rows["origin"], self._views, kind="table")
-        return asked.astype(np.uint8)
+        return np.where(asked, np.inf, 0)
 
     def observe(self, events: Events, candidates: Records, scores: dict[str, Floats]) -> None:
         view = np.searchsorted(self._views, events.rows["origin"][candidates["row"]])

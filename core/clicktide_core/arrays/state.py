@@ -10,6 +10,8 @@ State = dict[str, Any]
 """Nested dicts and lists of arrays, numbers, strings and bytes: a copy, never a view."""
 
 _ARRAY = 1
+_LARGEST = 1 << 30  # bytes. MessagePack holds no value over 4 GB, so larger arrays go in pieces.
+_PIECES = "pieces of an array"
 
 
 class StateMismatchError(ValueError):
@@ -21,6 +23,8 @@ def _encode_numpy(value: object) -> object:
         return value.item()
     if not isinstance(value, np.ndarray):
         raise NotImplementedError(f"cannot store a {type(value).__name__}")
+    if value.nbytes > _LARGEST:
+        return {_PIECES: np.array_split(value, value.nbytes // _LARGEST + 1)}
     buffer = io.BytesIO()
     np.lib.format.write_array(buffer, value, allow_pickle=False)
     return msgspec.msgpack.Ext(_ARRAY, buffer.getbuffer())
@@ -30,10 +34,21 @@ def _decode_array(_code: int, data: memoryview) -> object:
     return np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
 
 
+def _joined(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_joined, value))
+    if not isinstance(value, dict):
+        return value
+    if _PIECES in value:
+        pieces = _joined(value[_PIECES])
+        return np.concatenate(pieces, dtype=pieces[0].dtype)
+    return {name: _joined(each) for name, each in value.items()}
+
+
 def pack(state: State) -> bytes:
     return msgspec.msgpack.encode(state, enc_hook=_encode_numpy)
 
 
 def unpack(data: bytes | bytearray | memoryview) -> State:
-    state: State = msgspec.msgpack.decode(data, ext_hook=_decode_array)
+    state: State = _joined(msgspec.msgpack.decode(data, ext_hook=_decode_array))
     return state

@@ -37,7 +37,7 @@ from clicktide_core.audience.tastes import Tastes
 from clicktide_core.audience.tensor import ITEM_NOISE
 from clicktide_core.audience.trials import CANDIDATE, TRIAL
 from clicktide_core.audience.units import WEEK
-from clicktide_core.audience.walk import UNASKED, Batch, Lessons, item_keys, walk
+from clicktide_core.audience.walk import Batch, Lessons, item_keys, walk
 from clicktide_core.events import CLICK, FIRST_OF_TRIPLET, ITEM, VIEW, Events
 
 _TIDY_EVERY = 1 << 17  # rows, at most
@@ -54,8 +54,8 @@ _FIXED_SETTINGS = (
 class Judge(Protocol):
     """Has the schemes score the candidates of some rows, each just before it is learned."""
 
-    def asks(self, rows: Records) -> Array:
-        """For each row, UNASKED, ASKED or SAMPLED (see `walk`), as bytes."""
+    def asks(self, rows: Records) -> Floats:
+        """For each row, the most candidates with which it is to be ranked: 0 never, inf always."""
 
     def observe(self, events: Events, candidates: Records, scores: dict[str, Floats]) -> None:
         """The next rows, their CANDIDATE trials, and each scheme's log-odds for those."""
@@ -115,8 +115,8 @@ class Audience:
         kinds = rows["kind"].copy()
         first_click = (kinds == CLICK) & (rows["flags"] & FIRST_OF_TRIPLET != 0)
         learned = (kinds < VIEW) | ((kinds == VIEW) | first_click) & (rows["query"] == NONE)
-        asks = self.judge.asks(rows) if self.judge else np.zeros(len(rows), np.uint8)
-        if not (wanted := learned | (asks != UNASKED)).all():
+        asks = self.judge.asks(rows) if self.judge else np.zeros(len(rows))
+        if not (wanted := learned | (asks > 0)).all():
             events, learned, asks = events[wanted], learned[wanted], asks[wanted]
         start = 0
         while start < len(events):
@@ -129,7 +129,7 @@ class Audience:
                 self._tidy()
 
     def _learn_part(
-        self, events: Events, examined: Array, times: Ints, learned: Bools, asks: Array
+        self, events: Events, examined: Array, times: Ints, learned: Bools, asks: Floats
     ) -> None:
         rows, users, items = events.rows, self.users, self.items
         known = len(users.vocabulary.table), len(items.vocabulary.table), len(items)
@@ -141,7 +141,7 @@ class Audience:
         packed = np.ascontiguousarray
         batch = Batch(
             *(packed(rows), packed(events.links), packed(events.pool), packed(examined)),
-            *(packed(times), packed(learned), asks.astype(np.uint8)),
+            *(packed(times), packed(learned), packed(asks)),
             users=user_rows,
             user_features=users.vocabulary.read(events, ~is_item, learned),
             item_features=items.vocabulary.read(events, is_item, learned),

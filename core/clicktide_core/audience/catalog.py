@@ -32,6 +32,7 @@ class Catalog(NamedTuple):
     window: int
     shortlist: Ints  # its length, then every active item among some that no longer are
     listed: Bools
+    lasting: Ints  # how many items are sure to be active, and until when
 
 
 def active_items(status: Records, now: int) -> Ints:
@@ -46,11 +47,11 @@ def highest(values: Array, count: int) -> Ints:
     return near[np.argsort(-values[near], kind="stable")[:count]]
 
 
-def shortlist_of(status: Records, now: int) -> tuple[Ints, Bools]:
+def shortlist_of(status: Records, now: int) -> tuple[Ints, Bools, Ints]:
     active = active_items(status, now)
     shortlist, listed = np.empty(len(status) + 1, np.int64), np.zeros(len(status), np.bool_)
     shortlist[0], shortlist[1 : len(active) + 1], listed[active] = len(active), active, True
-    return shortlist, listed
+    return shortlist, listed, np.zeros(2, np.int64)
 
 
 @inlined
@@ -71,19 +72,28 @@ def announce(catalog: Catalog, item: int, row: Record) -> None:
         status["title"] = row["ref"]
     if row["flags"] & (RETIRED | REVIVED):
         status["retired"] = row["flags"] & RETIRED != 0
+        catalog.lasting[0] -= status["retired"]
     if not row["flags"] & FEATURES_ONLY:
         activate(catalog, item, row["ts"])
+
+
+@inlined
+def fewest_active(catalog: Catalog, now: int) -> int:
+    """A bound that costs nothing, where `prune` looks at every item."""
+    return int(catalog.lasting[0]) if now < catalog.lasting[1] else 0
 
 
 @inlined
 def prune(catalog: Catalog, now: int) -> int:
     """Cut the shortlist down to the active items, and return its length."""
     shortlist, n = catalog.shortlist, 0
+    catalog.lasting[0], catalog.lasting[1] = 0, now + catalog.window // 16
     for at in range(1, shortlist[0] + 1):
         item = shortlist[at]
         if catalog.status[item]["active_until"] > now and not catalog.status[item]["retired"]:
             n += 1
             shortlist[n] = item
+            catalog.lasting[0] += catalog.status[item]["active_until"] > catalog.lasting[1]
         else:
             catalog.listed[item] = False
     shortlist[0] = n

@@ -10,7 +10,7 @@ from clicktide_core.arrays.prefetch import prefetch
 from clicktide_core.arrays.table import row_of
 from clicktide_core.audience import history, profiles, tensor
 from clicktide_core.audience.binding import bound
-from clicktide_core.audience.catalog import activate, announce, prune
+from clicktide_core.audience.catalog import activate, announce, fewest_active, prune
 from clicktide_core.audience.grouping import pose
 from clicktide_core.audience.lanes import dot
 from clicktide_core.audience.maturity import count_click, maturity
@@ -29,10 +29,6 @@ from clicktide_core.audience.units import HOUR, hour_of_week
 from clicktide_core.audience.vocabulary import Carried
 from clicktide_core.events import ITEM, LISTED, ON_REPEAT, USER, VIEW
 
-# Whether a row's candidates are to be ranked.
-UNASKED, ASKED, SAMPLED = range(3)
-SAMPLED_CANDIDATES = 500  # with n times as many, one SAMPLED row in n is ranked, with weight n
-
 _LOOK_AHEAD = 8
 _TEST_LASTS = 24 * HOUR  # after the last view in its control bucket
 STRANGERS, TEST_UNTIL = range(2)  # counters
@@ -45,7 +41,7 @@ class Batch(NamedTuple):
     examined: Array
     times: Ints  # the models' time at each row
     learned: Bools  # the other rows are only asked about
-    asks: Array
+    asks: Floats  # a row's candidates are ranked if there are no more than these
     users: Ints  # each row's user, or -1
     user_features: Carried
     item_features: Carried
@@ -110,7 +106,7 @@ def walk(
             forget_candidates(models)
         else:
             most = np.int64(row["n_links"]) + 1
-            if batch.asks[i] != UNASKED:
+            if batch.asks[i]:
                 most += max(most, np.int64(row["n_pool"]), catalog.shortlist[0])
             if n + most > trials.shape[1]:
                 return i, n
@@ -152,7 +148,7 @@ def _visit(batch: Batch, i: int, models: Models, lessons: Lessons, trials: Recor
     size, person, segment = meet(models, user, own, counting, visitor, now, row["kind"] == VIEW)
 
     first, withheld = n, False
-    if batch.asks[i] != UNASKED:
+    if batch.asks[i]:
         n = _ask(batch, i, models, trials, n)
     if batch.learned[i]:
         if viewing:
@@ -266,13 +262,12 @@ def _ask(batch: Batch, i: int, models: Models, trials: Records, n: int) -> int:
     if count == 0 and (row["n_links"] > 1 or row["flags"] & LISTED):
         count = int(np.int64(row["n_links"]))
     elif count == 0:
+        if fewest_active(catalog, batch.times[i]) > batch.asks[i]:
+            return n
         count = prune(catalog, batch.times[i])
         active = catalog.shortlist[1 : count + 1]
-    stride = 1
-    if batch.asks[i] == SAMPLED and count > SAMPLED_CANDIDATES:
-        stride = -(-count // SAMPLED_CANDIDATES)
-        if mix(row["ts"], row["user"]) % stride:
-            return n
+    if count > batch.asks[i]:
+        return n
     for j in range(count):
         if len(active):
             item, key = active[j], catalog.keys[active[j]]
@@ -283,5 +278,5 @@ def _ask(batch: Batch, i: int, models: Models, trials: Records, n: int) -> int:
                 key = batch.links[row["links_at"] + j]["item"]
             item = row_of(catalog.lookup, catalog.keys, key)
         take_up_candidate(models, item)
-        _write(trials, n + j, models, item, key, CANDIDATE, float(stride))
+        _write(trials, n + j, models, item, key, CANDIDATE, 0.0)
     return int(n + count)

@@ -10,7 +10,6 @@ import numpy as np
 
 from clicktide_core.arrays.growable import Growable, raw
 from clicktide_core.arrays.kernels import (
-    Array,
     Bools,
     Floats,
     Ints,
@@ -22,7 +21,7 @@ from clicktide_core.arrays.kernels import (
 from clicktide_core.arrays.keys import NONE, key_of, mix
 from clicktide_core.arrays.state import State, StateMismatchError
 from clicktide_core.arrays.table import Table
-from clicktide_core.audience.walk import ASKED, SAMPLED
+from clicktide_core.evaluation import sampling
 from clicktide_core.evaluation.foresight import Foresight
 from clicktide_core.evaluation.offers import Offers, Randomness, is_random, propensity_of
 from clicktide_core.evaluation.placings import PLACING, SHOWN, first_choices, place
@@ -87,7 +86,7 @@ class Evaluation:
         by_views, by_clicks = self._sums.view(np.float64)
         return dict(zip(self.schemes, (by_views + by_clicks).view(SUMS), strict=True))
 
-    def asks(self, rows: Records) -> Array:
+    def asks(self, rows: Records) -> Floats:
         self._count_clicks()
         if len(self._shown) > self._room and len(rows):
             kept = self._shown.rows["ts"] >= rows["ts"][0] - self._memory
@@ -100,7 +99,7 @@ class Evaluation:
         raw(self._shown.rows)[slots] = raw(shown)
         self._clicks = _first_clicks(rows)
         if self._on_decisions:
-            asks[rows["kind"] == VIEW] = ASKED
+            asks[rows["kind"] == VIEW] = np.inf
         return asks
 
     def observe(self, events: Events, candidates: Records, scores: dict[str, Floats]) -> None:
@@ -173,9 +172,9 @@ def _key(row: Record, item: int) -> int:
 @kernel
 def _choose(
     rows: Records, expected: Bools, plan: _Plan, counts: Ints
-) -> tuple[Array, Ints, Records]:
+) -> tuple[Floats, Ints, Records]:
     """Which rows to rank, and for each of those the key and the record of its first item."""
-    asks = np.zeros(len(rows), np.uint8)
+    asks = np.zeros(len(rows))
     keys, shown = np.empty(len(rows), np.int64), np.empty(len(rows), SHOWN)
     n = 0
     for i, row in enumerate(rows):
@@ -184,17 +183,16 @@ def _choose(
         propensity = propensity_of(row, plan.randomness)
         kind = int(propensity != 0)
         counts[kind] += 1
-        draw, share = mix(counts[kind], kind), 0.0
-        if kind or plan.with_loss:
-            share = min(max(plan.rank_first / counts[kind], plan.min_sample), 1.0)
-        in_sample = (draw >> 32 & 0xFFFFFF) < share * 0x1000000
-        if in_sample or expected[i]:
-            asks[i], keys[n], item = SAMPLED, _key(row, row["item"]), shown[n]
-            item["ts"], item["stands_for"] = row["ts"], 1 / share if in_sample else 0.0
+        draw, item, wanted = mix(counts[kind], kind), shown[n], kind == 1 or plan.with_loss
+        early_share = plan.rank_first / counts[kind]
+        sampling.draw(item, draw, early_share * wanted, plan.min_sample * wanted)
+        asks[i] = sampling.most_candidates(item, expected[i])
+        if asks[i]:
+            keys[n], item["ts"] = _key(row, row["item"]), row["ts"]
             item["propensity"], item["is_first"] = propensity, True
             item["is_random"] = is_random(row, plan.randomness)
             item["group"] = (row["user"] if row["user"] != NONE else draw) % GROUPS
-            item["stride"] = item["offered"] = 0
+            item["stride"] = item["stands_for"] = item["offered"] = 0
             n += 1
     return asks, keys[:n], shown[:n]
 

@@ -6,11 +6,13 @@ from clicktide_core.arrays.kernels import Bools, Floats, Ints, Records, kernel, 
 from clicktide_core.arrays.keys import NONE
 from clicktide_core.audience.units import sigmoid
 from clicktide_core.evaluation.offers import UNIFORM
+from clicktide_core.evaluation.sampling import DRAWS, weights
 
 # An item of a ranked view, kept until no more clicks can come.
 SHOWN = np.dtype(
     [
         ("ts", "i8"),
+        *DRAWS,
         ("stands_for", "f8"),  # how many views, if it is not clicked; 0 outside the sample
         ("stride", "f8"),  # of views with very many candidates, one in this many is ranked
         ("propensity", "f8"),  # 0 unless it is the first item of a randomised view
@@ -51,7 +53,9 @@ def place(
     for i, link in enumerate(links):
         item, first, start, stop = shown[slots[i]], shown[firsts[i]], link["start"], link["stop"]
         item["ts"], item["group"] = first["ts"], first["group"]
-        item["is_random"], item["stride"] = first["is_random"], candidates[start]["weight"]
+        item["is_random"] = first["is_random"]
+        item["stride"], stands_for = weights(first, stop - start)
+        item["stands_for"] = stands_for if item["is_first"] else 0.0
         own, listings, on_offer = -1, 0, 0
         for at in range(start, stop):
             on_offer += offered[at]

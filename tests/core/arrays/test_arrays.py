@@ -56,3 +56,11 @@ def test_state_keeps_records_and_refuses_objects():
     assert (restored["records"].tolist(), restored["n"]) == ([(1, 2.5)], 3)
     with pytest.raises(ValueError, match="Object arrays"):
         pack({"objects": np.array([object()])})
+
+
+def test_large_arrays_are_stored_in_pieces(monkeypatch):
+    monkeypatch.setattr("clicktide_core.arrays.state._LARGEST", 100)
+    rows = np.array([(n, n % 2) for n in range(50)], np.dtype("i8,?", align=True))
+    (restored,) = unpack(pack({"parts": [{"rows": rows}]}))["parts"]
+    assert restored["rows"].dtype == rows.dtype
+    assert restored["rows"].tolist() == rows.tolist()

@@ -53,7 +53,7 @@ def test_each_scheme_finds_the_tastes_that_it_can_see(audience, scheme):
 def test_rank_agrees_with_what_a_judge_is_shown(audience, scheme):
     class Judge:
         def asks(self, rows):
-            return np.ones(len(rows), np.uint8)
+            return np.full(len(rows), np.inf)
 
         def observe(self, _events, candidates, scores):
             shown.update(zip(candidates["key"], 1 / (1 + np.exp(-scores[scheme])), strict=True))

@@ -119,6 +119,27 @@ def test_estimates_are_near_the_true_ctr(log_kind):
             assert abs(rate["ctr"] - truth[name]) < 0.8 * width < 0.2 * truth[name]
 
 
+@pytest.mark.parametrize("pool", [100, 1500])
+def test_with_many_candidates_the_sample_stands_for_every_view_and_click(pool):
+    world = replace(WORLD, pool=pool, pages=0, ctr=0.3)
+    log = Events.concat(list(Site(Simulator(world, 1)).log()))
+
+    def sums(batch):
+        pipeline = Pipeline(settings := replace(SAMPLING, schemes=("tensor",)))
+        evaluation = judge(pipeline, settings)
+        feed(
+            pipeline,
+            evaluation,
+            [log[at : at + batch].compact() for at in range(0, len(log), batch)],
+        )
+        return evaluation.sums["tensor"]
+
+    whole, clicked = sums(len(log)), set(log.rows["ref"][log.rows["kind"] == CLICK].tolist())
+    assert whole["views"].sum() == pytest.approx(world.views, rel=0.2)
+    assert whole["clicks"].sum() == pytest.approx(len(clicked), rel=0.08)
+    assert np.array_equal(whole, sums(997))
+
+
 def test_tied_candidates_share_their_ranks():
     """Every item is new at its view, and the clicked one is always listed first."""
     events = []
