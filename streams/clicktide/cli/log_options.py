@@ -57,7 +57,7 @@ def open_log(
     from rich.progress import Progress
 
     from clicktide.logs import Log
-    from clicktide.logs.words import printable
+    from clicktide.outputs.messages import echo_lines
 
     console = Console(stderr=True)
     bar = Progress(console=console, transient=True, redirect_stdout=False)
@@ -78,8 +78,8 @@ def open_log(
     finally:
         if console.is_terminal:
             bar.stop()
-    for line in _remarks(log) if remarks else ():
-        typer.echo(printable(line), err=True)
+    if remarks:
+        echo_lines(_remarks(log), err=True)
 
 
 def _with_flags(

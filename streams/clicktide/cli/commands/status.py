@@ -22,6 +22,7 @@ def status(
 
     from clicktide.kafka.cluster import with_cluster
     from clicktide.kafka.status import read_status
+    from clicktide.outputs.messages import echo_lines
     from clicktide.settings import load_settings
 
     settings = load_settings(config, set, {"broker": broker, "app": app})
@@ -29,9 +30,7 @@ def status(
     if json:
         typer.echo(msgspec.json.encode(report))
         return
-    for line in _lines(report):
-        # Segments are named after users' features, whose text must not steer the terminal.
-        typer.echo("".join(c if c.isprintable() else "?" for c in line))
+    echo_lines(_lines(report))
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:

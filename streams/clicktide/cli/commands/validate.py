@@ -20,7 +20,7 @@ def validate(
     """
     import msgspec
 
-    from clicktide.logs.words import printable
+    from clicktide.outputs.messages import echo_lines
     from clicktide.settings import load_settings
     from clicktide.validation.report import check, lines_of
 
@@ -32,5 +32,5 @@ def validate(
     if json:
         typer.echo(msgspec.json.encode(report))
     else:
-        typer.echo("\n".join(map(printable, lines_of(report))))
+        echo_lines(lines_of(report))
     raise typer.Exit(0 if report["valid"] else 1)
