@@ -22,6 +22,9 @@ from clicktide_core.audience.units import HOUR
 _MEMORY = 180 * 24 * HOUR
 _RARE = 3.0  # added to a feature's curvature, since a few clicks are far from Gaussian
 _SURPRISE = 2.0  # standard errors by which W must fail before its evidence is discounted
+# Where items are shown mostly to their fans the curvature is too low, so W seems to fall short.
+# Discounting for that would make every later step overshoot.
+_ENOUGH_FOUND = 0.6
 _DOUBT = 0.5  # the weight of a difference in taste that may be there, against one that is
 
 
@@ -107,11 +110,11 @@ class Fit:
         items[0] = np.arange(LANES) == KEENNESS
         expected = (information @ items).astype(np.float32) @ correlation.power(1, users).T
 
-        # The new batch puts W to the test. If it finds less of it than was expected, tastes moved.
+        # The new batch puts W to the test. If it finds far less than was expected, tastes moved.
         tested = items[1:] @ users.T
         strength = max(float(np.vdot(tested, expected[1:])), 1e-9)
         found = 1 + float(np.vdot(tested, gradient[1:])) / strength + _SURPRISE / strength**0.5
-        kept = max(min(found, 1), 0.2) ** 3 * math.exp(-min(elapsed / _MEMORY, 5))
+        kept = max(min(found / _ENOUGH_FOUND, 1), 0.2) ** 3 * math.exp(-min(elapsed / _MEMORY, 5))
 
         evidence = self._evidence[columns] * np.float32(kept)
         evidence[:, rows] += gradient + expected

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse, special
 
+from benchmarks import quality
 from clicktide_core.audience.lanes import APPEAL
 from clicktide_core.audience.settings import FeatureSettings, SegmentSettings, TensorSettings
 from clicktide_core.audience.shrinkage import belief
+from clicktide_core.stream.settings import PipelineSettings
 from tests.core.audience.rig import HOUR, audience_after, event, learn, rank, rows_of, traffic
 
 
@@ -84,6 +86,12 @@ def test_no_tastes_are_found_where_there_are_none_and_changed_ones_are_followed(
     assert audience.segments_report()["tastes_confirmed"]
     teach(audience, random, -tastes - 2, 35_000)
     assert np.corrcoef(crossed(audience, x, z).ravel(), tastes.ravel())[0, 1] < -0.85
+
+
+def test_tastes_are_learned_from_traffic_that_is_mostly_targeted():
+    """A site that ranks by segments makes such traffic. Here W once kept being thrown away."""
+    rates = quality.measure("targeted", 3, PipelineSettings(), with_vw=False)
+    assert rates["tensor"] > 1.2 * rates["emp"]
 
 
 def test_shrinkage_tells_a_telling_field_from_an_idle_one():
