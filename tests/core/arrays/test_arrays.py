@@ -64,3 +64,10 @@ def test_large_arrays_are_stored_in_pieces(monkeypatch):
     (restored,) = unpack(pack({"parts": [{"rows": rows}]}))["parts"]
     assert restored["rows"].dtype == rows.dtype
     assert restored["rows"].tolist() == rows.tolist()
+
+
+def test_large_bytes_are_stored_in_pieces(monkeypatch):
+    monkeypatch.setattr("clicktide_core.arrays.state._LARGEST", 100)
+    state = {"views": {"arrays": [bytes(range(250))]}}
+    assert bytes(range(101)) not in pack(state)
+    assert unpack(pack(state)) == state
