@@ -133,6 +133,7 @@ def test_python_api(log):
     assert model.relevance()["item"].to_list()[-1] == "a"
     b, a = model.relevance_of("q", ["b", "a"])
     assert b > a
+    assert model.relevance_of(" q\xa0", ["b", "a"]) == [b, a]
     assert len(model.predict(model.sample(pages[30:], seed=0))) == 30
     assert model.score(log) == model.score(pages)
     assert pages[1:2].to_frame().rows() == [

@@ -9,6 +9,7 @@ from scipy.special import betaincinv
 
 from clicktide.clickmodels.loading import NamedPages, load_given, names_of
 from clicktide.errors import UserError
+from clicktide.logs.words import respelled
 from clicktide.settings import Settings
 from clicktide_core.arrays.kernels import Floats, Ints
 from clicktide_core.arrays.names import Names
@@ -61,8 +62,8 @@ class FittedClickModel:
 
     def relevance_of(self, query: str | None, items: Sequence[str | int]) -> list[float]:
         """An unseen query or item gets its prior."""
-        queries, keys = (keys_of(each) for each in ([query or ""] * len(items), items))
-        return [float(each) for each in self.model.relevance(queries, keys)]
+        queries = keys_of([respelled(str(query or ""))] * len(items))
+        return [float(each) for each in self.model.relevance(queries, keys_of(items))]
 
     def sample(self, log: Any, seed: int | None = None) -> NamedPages:
         """The same pages, with clicks drawn from the model."""

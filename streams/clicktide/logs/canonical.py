@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from clicktide.logs.words import respelled
 from clicktide_core.arrays.keys import NONE, key_of
 from clicktide_core.arrays.names import Names
 from clicktide_core.events import CATEGORY, EMPTY, NUMBER, Events
@@ -14,7 +15,7 @@ _AGE = re.compile(r"[0-9]{1,3}(\.[0-9]+)?")
 
 
 def canonical(events: Events) -> Events:
-    """Accents joined to their letters, plain spaces and none at the ends, and ages as numbers."""
+    """Queries and features `respelled`, and ages as numbers."""
     if _needs_respelling(events.names):
         events = _respelled(events)
     if len(events.features) and b"age" in events.names.text.tobytes():
@@ -34,12 +35,7 @@ def _needs_respelling(names: Names) -> bool:
 
 def _respelled(events: Events) -> Events:
     given = events.names.to_dict()
-    keys, names = Names.from_strings(
-        [
-            unicodedata.normalize("NFC", name).replace("\xa0", " ").strip(" ")
-            for name in given.values()
-        ]
-    )
+    keys, names = Names.from_strings(list(map(respelled, given.values())))
     changed, features = dict(zip(given, keys.tolist(), strict=True)), events.features
     for column in (events.rows["query"], features["value"]):
         column[:] = [changed.get(key, key) for key in column.tolist()]

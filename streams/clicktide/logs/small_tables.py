@@ -12,6 +12,7 @@ from clicktide.logs.files.sources import Source
 from clicktide.logs.settings import InputSettings
 from clicktide.logs.tables import cells, layout
 from clicktide.logs.tables.survey import Survey
+from clicktide.logs.words import respelled
 
 
 def read_columns(
@@ -56,5 +57,5 @@ def read_columns(
                 raise UserError(f"{source.where(int(min(problems)[0]))}: {min(problems)[1]}")
             parts.append(pl.DataFrame(read))
     frame = pl.concat(parts)
-    query = pl.col("query").str.normalize("NFC").str.replace_all("\xa0", " ")  # as in a log
+    query = pl.col("query").map_elements(respelled, pl.String)
     return frame.with_columns(query) if "query" in texts else frame

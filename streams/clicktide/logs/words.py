@@ -20,6 +20,11 @@ def squashed(name: str) -> str:
     return re.sub(r"[\W_]", "", plain(name))
 
 
+def respelled(text: str) -> str:
+    """A query or a feature as the models know it: accents joined, and plain spaces inside only."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip(" ")
+
+
 def printable(text: str) -> str:
     """A log's text must not steer the terminal."""
     return "".join(c if c.isprintable() else "?" for c in text)

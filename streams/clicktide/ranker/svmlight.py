@@ -21,6 +21,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array, vstack
 
 from clicktide.errors import UserError
+from clicktide.logs.words import respelled
 from clicktide_core.arrays.kernels import Bools
 from clicktide_core.arrays.names import Names
 from clicktide_core.ndcg import MAX_LABEL
@@ -77,8 +78,8 @@ def read_features(path: Path | str, not_judged: float = -1) -> FeatureFile:
         blocks.append(_features(chunk, path))
         columns = {
             "label": [line.label for line in chunk],
-            "qid": [line.qid for line in chunk],
-            "query": [line.fields.pop("query", None) or None for line in chunk],
+            "qid": [respelled(line.qid) for line in chunk],
+            "query": [respelled(line.fields.pop("query", "")) or None for line in chunk],
             "item": [line.fields.pop("item", "") for line in chunk],
             "context": [json.dumps(line.fields) if line.fields else None for line in chunk],
         }

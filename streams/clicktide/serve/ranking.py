@@ -13,6 +13,7 @@ from clicktide.errors import UserError
 from clicktide.history.replay import feature_codes
 from clicktide.logs.decode import Decoder
 from clicktide.logs.settings import InputSettings
+from clicktide.logs.words import respelled
 from clicktide.serve.candidates import keys_of, ranked_json
 from clicktide.serve.settings import MAX_CANDIDATES, MAX_ID_LENGTH
 from clicktide.settings import Settings
@@ -85,7 +86,7 @@ class Ranker:
         """Raises UserError for bad features or an unknown bucket."""
         audience, relevance = self.learner.audience, self.learner.relevance
         user = NONE if request.user is None else key_of(str(request.user))
-        query = NONE if request.query is None else key_of(str(request.query))
+        query = NONE if request.query is None else key_of(respelled(str(request.query)))
         features = self._decode(request.features) if request.features else None
         bucket, scheme, _ = self._bucket(request.bucket, user)
 

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clicktide.errors import UserError
+from clicktide.logs.words import respelled
 from clicktide.ranker import svmlight
 from clicktide.ranker.svmlight import read_features
 
@@ -28,6 +29,11 @@ def features_of(file):
     matrix = file.documents.features
     spans = zip(matrix.indptr, matrix.indptr[1:], strict=False)
     return [dict(zip(matrix.indices[a:b], matrix.data[a:b], strict=True)) for a, b in spans]
+
+
+def test_a_query_is_spelled_as_it_is_in_events(read):
+    file = read("1 qid:1 1:1 # item=a query=cafe%CC%81%C2%A0noir%20")
+    assert file.lines["query"].to_list() == ["caf\xe9 noir"]
 
 
 def test_the_comment_names_the_item_in_any_of_its_forms(read):
@@ -102,9 +108,13 @@ def test_qids_match_between_files_only_without_the_querys_text(read):
 
 
 names = st.text(st.characters(codec="utf-8"), min_size=1, max_size=6)
+queries = names.map(respelled).filter(bool)
 values = st.floats(-1e100, 1e100)
 rows = st.tuples(
-    st.integers(0, 4), names, names, st.dictionaries(st.integers(0, 2**31 - 2), values, max_size=4)
+    st.integers(0, 4),
+    queries,
+    names,
+    st.dictionaries(st.integers(0, 2**31 - 2), values, max_size=4),
 )
 
 

@@ -129,6 +129,15 @@ def test_a_query_is_ranked_by_relevance(client):
     assert not client.rank(query="boots", explain=True)["reasons"]["known_query"]
 
 
+def test_a_query_is_spelled_as_it_is_in_events():
+    typed = " cafe\u0301\xa0noir "
+    view = {"type": "view", "ts": START, "query": typed, "items": ["r1", "r2"]}
+    later = {"type": "view", "ts": START + 3_600_000, "item": "a"}
+    with serving(MemoryBackend([view, later])) as client:
+        for query in typed, "caf\xe9 noir":
+            assert sorted(names(client.rank(query=query))) == ["r1", "r2"]
+
+
 def test_ranking_changes_nothing(client, backend):
     before = Publisher(backend.learner).updates(0, everything=True)
     client.rank(user="new", features={"shoe": 9, "geo": "here"}, items=["new"], explain=True)
