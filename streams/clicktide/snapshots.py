@@ -15,6 +15,7 @@ from typing import Protocol
 import msgspec
 
 from clicktide.errors import UserError
+from clicktide.outputs.files import replacing
 from clicktide_core.arrays.state import State, StateMismatchError, pack, unpack
 from clicktide_core.stream.settings import PipelineSettings
 
@@ -84,15 +85,10 @@ def restore(machine: Machine, state: State) -> None:
 def save(directory: Path, state: State, settings: PipelineSettings) -> None:
     """Keep a `Pipeline`'s snapshot. An earlier one is replaced only once the new one is whole."""
     directory.mkdir(parents=True, exist_ok=True)
-    partial = directory / f"{FILE_NAME}.{os.getpid()}.partial"
-    try:
-        with partial.open("wb") as file:
-            file.writelines(to_chunks(with_settings(state, settings)))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(directory / FILE_NAME)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(directory / FILE_NAME) as file:
+        file.writelines(to_chunks(with_settings(state, settings)))
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def load(directory: Path) -> State:

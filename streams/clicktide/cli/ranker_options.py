@@ -45,13 +45,8 @@ def ranker_flags(
 
 
 def print_results(results: dict[str, Any], lines: Iterable[str], json: bool) -> None:
-    import msgspec
-
-    from clicktide.outputs.messages import echo_lines
+    from clicktide.outputs.messages import echo_lines, echo_result
     from clicktide.ranker.summary import warning_lines
 
     echo_lines(warning_lines(results), err=True)
-    if json:
-        typer.echo(msgspec.json.encode(results))
-    else:
-        echo_lines(lines)
+    echo_result(results, lines, json)

@@ -15,7 +15,8 @@ from clicktide.clickmodels.labels import Labels
 from clicktide.clickmodels.loading import Loaded
 from clicktide.clickmodels.report import report_page
 from clicktide.errors import UserError
-from clicktide.outputs.tables import TableWriter, write_text
+from clicktide.outputs.files import write_text
+from clicktide.outputs.tables import TableWriter
 from clicktide.settings import Settings
 from clicktide_core.clickmodels.model import ClickModel
 from clicktide_core.clickmodels.models import MODELS

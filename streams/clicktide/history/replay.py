@@ -14,8 +14,9 @@ from clicktide.errors import UserError
 from clicktide.history.verdict import verdict
 from clicktide.logs import Log
 from clicktide.logs.settings import InputSettings
+from clicktide.outputs.files import check_folder, check_outputs, write_text
 from clicktide.outputs.names import name_column
-from clicktide.outputs.tables import TableWriter, check_folder, check_outputs, write_text
+from clicktide.outputs.tables import TableWriter
 from clicktide.outputs.triplets import triplet_frame
 from clicktide.reports.replay_report import replay_report
 from clicktide.settings import Settings

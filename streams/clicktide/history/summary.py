@@ -4,14 +4,14 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from clicktide.outputs.messages import aligned, count_lines
 from clicktide.reports import replay_tables as tables
 
 WIDTH = 100
 
 
 def summary_lines(results: dict[str, Any]) -> Iterator[str]:
-    for name, count in results["counts"].items():
-        yield f"{name.replace('_', ' '):<18}{count:>14,}"
+    yield from count_lines(results["counts"])
     if not results["counts"]["triplets"]:
         if results["counts"]["views"]:
             yield "Every view has a query, so there are no segments to find: try clickmodel."
@@ -32,12 +32,6 @@ def late_lines(results: dict[str, Any]) -> Iterator[str]:
         yield f"Late {place}: it is more than `lateness` before the end of the saved state"
     if results["late"] and (count := results["counts"]["late"]) > len(results["late"]):
         yield f"Late events are left out; there have been {count:,} in all."
-
-
-def aligned(rows: tables.Rows) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
 
 
 def _segments(results: dict[str, Any]) -> Iterator[str]:

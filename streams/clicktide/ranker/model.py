@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from clicktide.errors import UserError
-from clicktide.outputs.tables import write_text
+from clicktide.outputs.files import write_text
 from clicktide.ranker.svmlight import read_features
 from clicktide_core.arrays.kernels import Floats
 from clicktide_core.ranker.documents import FEATURE_LIMIT, Sparse

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from clicktide.outputs.tables import replacing
+from clicktide.outputs.files import replacing
 from clicktide.ranker.svmlight import FeatureFile
 from clicktide_core.arrays.kernels import Floats, Ints
 from clicktide_core.ranker.documents import Sparse

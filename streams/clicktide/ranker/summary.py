@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from clicktide.history.summary import aligned
+from clicktide.outputs.messages import aligned
 
 _TITLES = {
     "ndcg": "NDCG@10",

@@ -42,12 +42,11 @@ def clickmodel(
     set: Set = None,
 ) -> None:
     """Fit click models and compare them: relevance with the position bias taken out."""
-    import msgspec
-
     from clicktide.clickmodels.compare import Study
     from clicktide.clickmodels.loading import load_pages
     from clicktide.clickmodels.summary import summary_lines
-    from clicktide.outputs.tables import check_outputs
+    from clicktide.outputs.files import check_outputs
+    from clicktide.outputs.messages import echo_result
     from clicktide.settings import load_settings
 
     settings, outputs = load_settings(config, set), [relevance, predictions, report]
@@ -70,4 +69,4 @@ def clickmodel(
     with open_log(logs, settings.input, column=column, format=format, id_names=named) as log:
         check_outputs(outputs, log.files)
         results = study.run(load_pages(log, settings), test_pages, log.progress).results
-    typer.echo(msgspec.json.encode(results) if json else "\n".join(summary_lines(results)))
+    echo_result(results, summary_lines(results), json)

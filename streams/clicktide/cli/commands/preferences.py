@@ -42,7 +42,8 @@ def preferences(
     set: Set = None,
 ) -> None:
     """Export training pairs or labels for a ranker."""
-    from clicktide.outputs.tables import TableWriter, check_outputs
+    from clicktide.outputs.files import check_outputs
+    from clicktide.outputs.tables import TableWriter
     from clicktide.ranker.export import Export, export_for_ranking, schema_of
     from clicktide.ranker.inputs import read_inputs
     from clicktide.ranker.ranking_files import ranking_paths

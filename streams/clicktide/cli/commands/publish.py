@@ -27,10 +27,9 @@ def publish(
     set: Set = None,
 ) -> None:
     """Send history into Kafka, in time order and with its own timestamps."""
-    import msgspec
-
     from clicktide.kafka.cluster import Cluster, with_cluster
     from clicktide.kafka.publish import prepare_topic, publish
+    from clicktide.outputs.messages import echo_result
     from clicktide.settings import load_settings
 
     flags = {"broker": broker, "app": app, "kafka.topics": [topic] if topic else None}
@@ -54,6 +53,6 @@ def publish(
 
     target, sent = with_cluster(settings, send)
     result = {"topic": target, "records": sent, "too_large": len(oversized)}
-    typer.echo(msgspec.json.encode(result) if json else f"Sent {sent:,} records to {target}.")
+    echo_result(result, [f"Sent {sent:,} records to {target}."], json)
     if oversized:
         raise UserError(f"{len(oversized):,} records were over Kafka's limit of 1 MB, and not sent")

@@ -48,7 +48,7 @@ def ranker(
     set: Set = None,
 ) -> None:
     """Train a ranker on judgments and clicks together, and compare the methods."""
-    from clicktide.outputs.tables import check_outputs
+    from clicktide.outputs.files import check_outputs
     from clicktide.ranker.compare import compare_methods
     from clicktide.ranker.inputs import read_inputs
     from clicktide.ranker.summary import comparison_lines

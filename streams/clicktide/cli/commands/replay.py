@@ -44,11 +44,9 @@ def replay(
     It says whether segments would have earned more clicks than the most popular item, and who
     those segments are.
     """
-    import msgspec
-
     from clicktide.history.replay import Files, run_replay
     from clicktide.history.summary import late_lines, summary_lines
-    from clicktide.outputs.messages import echo_lines
+    from clicktide.outputs.messages import echo_lines, echo_result
     from clicktide.settings import load_settings
 
     settings = load_settings(config, set, {"schemes": scheme})
@@ -65,7 +63,4 @@ def replay(
         files.check([*log.files, config])
         results = run_replay(log, settings, files).results
     echo_lines(late_lines(results), err=True)
-    if json:
-        typer.echo(msgspec.json.encode(results))
-    else:
-        echo_lines(summary_lines(results))
+    echo_result(results, summary_lines(results), json)

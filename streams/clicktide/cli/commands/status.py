@@ -3,8 +3,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-import typer
-
 from clicktide.cli.options import App, Broker, Config, Json, Set
 
 STALE_AFTER = 15  # seconds; a running app reports every second
@@ -18,22 +16,19 @@ def status(
     set: Set = None,
 ) -> None:
     """Show an app's counts, lag, segments and alerts, whether or not a worker is running."""
-    import msgspec
-
     from clicktide.kafka.cluster import with_cluster
     from clicktide.kafka.status import read_status
-    from clicktide.outputs.messages import echo_lines
+    from clicktide.outputs.messages import echo_result
     from clicktide.settings import load_settings
 
     settings = load_settings(config, set, {"broker": broker, "app": app})
     report = with_cluster(settings, read_status)
-    if json:
-        typer.echo(msgspec.json.encode(report))
-        return
-    echo_lines(_lines(report))
+    echo_result(report, _lines(report), json)
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:
+    from clicktide.outputs.messages import count_lines
+
     if report["published_at"] is None:
         yield f"{report['app']}: no worker has reported yet"
     elif (age := time.time() - report["published_at"] / 1000) > STALE_AFTER:
@@ -43,8 +38,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     if (report["as_of"] or 0) > 0:
         yield f"Newest event: {datetime.fromtimestamp(report['as_of'] / 1000, UTC):%F %T} UTC"
     yield ""
-    for name, count in {**report["counts"], "lag": report["lag"]}.items():
-        yield f"{name.replace('_', ' '):<18}{count:>14,}"
+    yield from count_lines({**report["counts"], "lag": report["lag"]})
     if report["segments"]:
         yield ""
     for segment in report["segments"]:

@@ -33,11 +33,10 @@ def tune(
     """
     from dataclasses import replace
 
-    import msgspec
-
     from clicktide.history import tune as tuning
     from clicktide.history.tuned_config import config_text
-    from clicktide.outputs.tables import check_outputs, write_text
+    from clicktide.outputs.files import check_outputs, write_text
+    from clicktide.outputs.messages import echo_result
     from clicktide.settings import load_settings
 
     settings = load_settings(config, set)
@@ -54,14 +53,11 @@ def tune(
         results = tuning.tune(log.batches, settings, name_trial)
     given = replace(settings, input=log.settings)
     write_text(out, config_text(given, results["prior_variance"], results["segments"]))
-    if json:
-        typer.echo(msgspec.json.encode({**results, "config": str(out)}))
-    else:
-        typer.echo("\n".join(_lines(results, out)))
+    echo_result({**results, "config": str(out)}, _lines(results, out), json)
 
 
 def _lines(results: dict[str, Any], out: Path) -> Iterator[str]:
-    from clicktide.history.summary import aligned
+    from clicktide.outputs.messages import aligned
 
     yield f"Scored on the last third of the log ({results['clicks']:,} clicks), by"
     yield f"{_SCORES[results['score']]}."

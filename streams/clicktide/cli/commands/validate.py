@@ -18,9 +18,7 @@ def validate(
 
     The exit status is 1 if any record is rejected.
     """
-    import msgspec
-
-    from clicktide.outputs.messages import echo_lines
+    from clicktide.outputs.messages import echo_result
     from clicktide.settings import load_settings
     from clicktide.validation.report import check, lines_of
 
@@ -29,8 +27,5 @@ def validate(
         logs, settings.input, users=users, items=items, column=column, format=format, remarks=False
     ) as log:
         report = check(log, settings)
-    if json:
-        typer.echo(msgspec.json.encode(report))
-    else:
-        echo_lines(lines_of(report))
+    echo_result(report, lines_of(report), json)
     raise typer.Exit(0 if report["valid"] else 1)
