@@ -63,7 +63,7 @@ class JsonFormatter(logging.Formatter):
         return msgspec.json.encode(line, enc_hook=str).decode()
 
 
-def configure_logging(log_format: str = "auto") -> None:
+def configure_logging(log_format: str) -> None:
     """To standard error. "auto" is text on a terminal, and JSON elsewhere."""
     handler = logging.StreamHandler()
     is_text = sys.stderr.isatty() if log_format == "auto" else log_format == "text"

@@ -12,7 +12,7 @@ BANDS = len(BAND_EDGES) + 1
 
 # A gender's code is 1 or 2, and a band's is 4, 8 and so on. Unknown is 0.
 GENDERS = ("women", "men")
-GENDER_BITS, BAND_UNIT = 3, 4
+BAND_UNIT = 4
 PEOPLE = 32
 AGE_CODES = tuple(
     BAND_UNIT * (1 + sum(first >= edge for edge in BAND_EDGES)) for first in (0, *AGE_EDGES)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class EvaluationSettings:
     random_bucket: str = "random"  # its views showed one of their candidates at random
     assume_random: bool = False  # true says that of every view that has no propensity
-    # Every clicked view is ranked, and so are this many randomised views at the start.
+    # Clicked views are ranked, and this many randomised ones at the start; see `sampling`.
     rank_first: int = 100_000
     # The share of the others that is ranked falls to this. 1 is slowest, with the least error.
     min_sample: float = 0.03

@@ -20,7 +20,7 @@ class Batch:
     end: int
     offsets: list[int] = field(default_factory=list)
     values: list[bytes | None] = field(default_factory=list)
-    size: int = 0  # in bytes
+    size: int = 0  # in bytes as fetched, so perhaps compressed
     # What the broker said last: when, in epoch milliseconds, and whether it had nothing further.
     heard_at: int = 0
     caught_up: bool = False

@@ -31,6 +31,6 @@ def demo(
     from clicktide.demo.run import run_demo
     from clicktide.monitoring import configure_logging
 
-    configure_logging()
+    configure_logging(settings.monitor.log_format)
     worker_flags = [f"--set={change}" for change in changes]
     run_demo(settings, seed, app, worker_flags + ([f"--config={config}"] if config else []))
