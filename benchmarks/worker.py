@@ -30,7 +30,6 @@ from tests.kafka.rig import KafkaApp
 
 PARTITIONS = 4
 WARM_UP = 0.05  # the share of events that workers read before they are timed
-FAUST_EVENTS = 500_000  # plain Faust keeps no state, so more would only take longer
 JOBS = Path(__file__).parent / "jobs"
 PEERS = {
     "plain_faust": (None, "plain_faust.py"),
@@ -100,7 +99,6 @@ def time_workers(app, records, workers=1, shards=1):
 def time_peer(name, app, events):
     environment, script, *mode = PEERS[name]
     python = python_with(environment) if environment else sys.executable
-    events = min(events, FAUST_EVENTS) if name == "plain_faust" else events
     with tempfile.TemporaryDirectory() as folder:
         source = app.config["bootstrap.servers"], app.topic("events"), str(events), folder
         output = subprocess.check_output([python, JOBS / script, *mode, *source], timeout=1800)
