@@ -21,7 +21,9 @@ def cost_of(*command, **options):
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"failed: {process.args}")
-    return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss / 1e3)
+    return Cost(
+        usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss * 1024 / 1e6
+    )
 
 
 def simulate(path, **options):

@@ -105,7 +105,7 @@ def time_peer(name, app, events):
     return float(output.split()[-1])
 
 
-def measure(views, world="paper", broker=None, peers=tuple(PEERS), spread=True):
+def measure(views, world="paper", broker=None, peers=tuple(PEERS), spread=True, repeats=2):
     records = simulated(world, views)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -114,17 +114,21 @@ def measure(views, world="paper", broker=None, peers=tuple(PEERS), spread=True):
         def new_app():
             return stack.enter_context(KafkaApp(address, f"bench-{uuid.uuid4().hex[:8]}", folder))
 
-        app = new_app()
-        rates = {"worker": time_workers(app, records)}
-        if spread:
-            rates["2_workers_8_shards"] = time_workers(new_app(), records, workers=2, shards=8)
-        rates |= {name: time_peer(name, app, len(records)) for name in peers}
-    return {"events": len(records), **{name: round(rate) for name, rate in rates.items()}}
+        rounds = []
+        for _ in range(repeats):
+            app = new_app()
+            rounds.append(rates := {"worker": time_workers(app, records)})
+            if spread:
+                rates["2_workers_8_shards"] = time_workers(new_app(), records, workers=2, shards=8)
+            rates |= {name: time_peer(name, app, len(records)) for name in peers}
+            print({name: round(rate) for name, rate in rates.items()}, file=sys.stderr)
+    return {"events": len(records), **{name: round(max(r[name] for r in rounds)) for name in rates}}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--views", type=int, default=2_000_000)
+    parser.add_argument("--repeats", type=int, default=2, help="each keeps its best")
     parser.add_argument("--world", default="paper", choices=WORLDS)
     parser.add_argument("--broker", help="by default, one is started")
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)

@@ -119,7 +119,7 @@ class Shard:
     def _tidy(self) -> None:
         self._join.drop_closed()
         clock = self._time.clock
-        if abs(clock - self._tidied_at) >= millis(self._settings.dedup_window) // 3:
+        if abs(clock - self._tidied_at) >= millis(self._settings.dedup_window) // 4:
             self._tidied_at = clock
             self._gate.forget(clock)
             self._names.forget(used_before=clock - self._settings.triplet_closes_after)

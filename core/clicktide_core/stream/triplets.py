@@ -74,7 +74,8 @@ class Triplets:
         due = self._closing.pop(clock)
         settled = _settled(self._views.rows, due)
         self._closed += len(due)
-        if self._closed > len(self._views) // 5:
+        # Dropping is cheaper the rarer it is, but a large state cannot spare as much.
+        if self._closed > min(len(self) // 4, max(len(self) // 12, 1 << 20)):
             self._drop_settled()
         return settled
 

@@ -143,12 +143,12 @@ class Cluster:
     async def trim(self, before: Mapping[TopicPartition, int]) -> None:
         await self._admin.delete_records({p: RecordsToDelete(at) for p, at in before.items()})
 
-    def producer(self, **options: Any) -> AIOKafkaProducer:
+    def producer(self, compression: str | None = "snappy", **options: Any) -> AIOKafkaProducer:
         return AIOKafkaProducer(
             **self.connection,
             enable_idempotence=True,
             retry_backoff_ms=25,  # a transaction often has to wait for the last one's markers
-            compression_type="snappy",
+            compression_type=compression,
             max_batch_size=256 * 1024,
             max_request_size=LARGEST_RECORD,
             **options,

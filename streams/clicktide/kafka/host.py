@@ -47,6 +47,7 @@ class Host:
         """Until `stop`, an error or cancellation. While it works, its feed is in `feeds`."""
         started = time.monotonic()
         async with self._cluster.sender(
+            compression=None,  # most of what it sends is compressed already
             transactional_id=f"{self._cluster.settings.app}:{name_of(self._partition)}",
             transaction_timeout_ms=int(self._cluster.timeout * 1000),
         ) as self._producer:

@@ -1,10 +1,13 @@
 """Messages between stages, cut into records that fit Kafka's limit.
 
 Several writers share an inbox, so a record says, after its format, whose it is and whether more
-parts follow. A message's parts are committed together and in order.
+parts follow. A message's parts are committed together and in order. They are compressed here,
+since aiokafka would copy them several times first.
 """
 
 from collections.abc import Iterable, Iterator
+
+from cramjam import lz4
 
 from clicktide.errors import UserError
 from clicktide_core.arrays.state import State
@@ -19,7 +22,8 @@ def split(writer: str, message: bytes) -> Iterator[bytes]:
     for start in range(0, len(message), PART_BYTES):
         stop = start + PART_BYTES
         flag = _MORE if stop < len(message) else _LAST
-        yield b"".join([_PREFIX, writer.encode(), b"\n", flag, memoryview(message)[start:stop]])
+        part = lz4.compress_block(memoryview(message)[start:stop], mode="fast", acceleration=4)
+        yield b"".join([_PREFIX, writer.encode(), b"\n", flag, memoryview(part)])
 
 
 class Assembler:
@@ -35,7 +39,8 @@ class Assembler:
                 )
             cut = record.index(b"\n")
             writer, flag = record[len(_PREFIX) : cut].decode(), record[cut + 1 : cut + 2]
-            self._unfinished.setdefault(writer, []).append(memoryview(record)[cut + 2 :])
+            part = lz4.decompress_block(memoryview(record)[cut + 2 :])
+            self._unfinished.setdefault(writer, []).append(memoryview(part))
             if flag == _LAST:
                 yield b"".join(self._unfinished.pop(writer))
 

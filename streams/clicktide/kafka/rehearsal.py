@@ -4,6 +4,7 @@ A worker does it before it joins, so that it never holds a partition while it wa
 Run as a module, it fills the kernel cache of a container image.
 """
 
+import importlib
 from dataclasses import replace
 
 import msgspec
@@ -44,6 +45,7 @@ def rehearse(settings: PipelineSettings) -> Learner:
     records, now = _records(buckets), _START + 100 * _HOUR
     events = Decoder(InputSettings()).decode(records, np.arange(len(records)), now).events
     Intake(settings, "").step(events, rejected=0, roster=("",), offset=0, caught_up=True, wall=now)
+    importlib.import_module("river.drift")  # or the first test for drift would stall the learner
     first = Pipeline(settings)
     first.feed(events[: len(events) // 2])
     published: list[bytes] = []

@@ -62,7 +62,7 @@ class Topics:
             self.snapshots_of[self.learner_inbox]: Layout(1, _TRIMMED),
         }
         self.own = {
-            self.triplets: Layout(settings.shards, _OUTPUT),
+            self.triplets: Layout(settings.shards, {**_OUTPUT, "compression.type": "lz4"}),
             self.rejected: Layout(1, _OUTPUT),
             self.alerts: Layout(1, _OUTPUT),
             self.ctr: Layout(1, _COMPACTED),

@@ -25,7 +25,8 @@ from clicktide_core.stream.windows import millis
 
 log = logging.getLogger(__name__)
 
-STEP_RECORDS = 16_384  # enough to spread a step's fixed cost, and few enough to stay in the cache
+# For each shard: enough to spread a step's fixed cost, and few enough to stay in the cache.
+STEP_RECORDS = 16_384
 IDLE_TICK = 3000  # milliseconds at most between the ticks of a partition that has long been quiet
 
 
@@ -89,8 +90,9 @@ class IntakeStage(Stage):
 
     def _outputs(self, batch: Batch, roster: tuple[str, ...]) -> list[Record]:
         topics, records = self._cluster.topics, []
-        for start in range(0, max(len(batch.values), 1), STEP_RECORDS):
-            stop = start + STEP_RECORDS
+        step = STEP_RECORDS * self._cluster.settings.shards
+        for start in range(0, max(len(batch.values), 1), step):
+            stop = start + step
             is_last = stop >= len(batch.values)
             events, rejections = self._decode(batch, slice(start, stop))
             parts = self._intake.step(
