@@ -25,7 +25,7 @@ def anchors(page):
     return {re.sub(r"\(.*\)|[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
 
 
-@pytest.mark.parametrize("page", list([*filter(examples, PAGES)]), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run_in_order(page, tmp_path):
     script = "".join(
         code if language == "python" else f"__import__('subprocess').check_call({shell!r})\n"

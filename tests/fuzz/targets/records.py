@@ -18,6 +18,7 @@ SEEDS = [
     b'{"Type":"Click","ts":1772409611000,"id":7.0,"user":"u1","item":"a9","view":"v1"}',
     b'{"event":"ranking","at":{"ms":1772409611000},"hits":[{"id":"a"},{"id":"b"}],'
     b'"fields":[{"name":"query","value":"cat"},{"name":"n","value":{"deep":1}}]}',
+    b'{"type":"user","ts":1772409600000,"user":"u1","features":{"c":-0}}',
 ]
 RULE = {"when": {"event": "ranking"}, "ts": "at.ms", "items": "hits.id", "features": "fields"}
 _walked, _rewritten, _mapped = (

@@ -173,7 +173,7 @@ def _features(data: Bytes, at: int, state: Ints, spans: Ints, out: Records, link
                 end = value_end(data, at)
                 stop = end if head in (TRUE, FALSE) else start
                 if stop == start and head != NULL:
-                    amount = number(data, at)
+                    amount = number(data, at) + 0.0  # or -0 would rank below 0
                     form, value = ev.NUMBER, np.float64(amount).view(np.int64)  # type: ignore[assignment]
                     _flag(state, ODD if np.isnan(amount) else FINE)
                 _flag(state, ODD if of_ids else FINE)
