@@ -6,7 +6,7 @@ in arrays that the batch shares, so sorting or slicing a batch moves only its ro
 Decoders make USER, ITEM, VIEW and CLICK rows. A shard passes on the accepted ones, changed so that
 the models need no memory of views:
 
-- A VIEW's links have `mark` 1 where the item opens a triplet. A view with a query opens none.
+- A VIEW's links have `mark` 1 where the item adds a triplet. A view with a query adds none.
 - A CLICK is a copy of the view that it joined, lists and all, with the click's `item`, its `rank`,
   `delay` and flags. Its `ts` is the later of the two times. Orphans are not passed on.
 - A PAGE is a copy of a view that has a query or several items, made `delay` after it. Its links'

@@ -9,7 +9,7 @@ import numpy as np
 from clicktide_core.arrays.chains import NODE_FIELDS, insert, neighbours
 from clicktide_core.arrays.deadlines import Deadlines
 from clicktide_core.arrays.growable import Growable, renumbering
-from clicktide_core.arrays.kernels import Ints, Record, Records, inlined, kernel, loop
+from clicktide_core.arrays.kernels import Bools, Ints, Record, Records, inlined, kernel, loop
 from clicktide_core.arrays.keys import NONE, mix
 from clicktide_core.arrays.state import State
 from clicktide_core.arrays.table import Table
@@ -53,15 +53,15 @@ class Triplets:
         }
 
     def add_views(self, events: Events) -> None:
-        """Take in the views that have no query, and mark the links that open a triplet."""
+        """Take in the views that have no query, and mark the links that add a triplet."""
         first = len(self._views)
         self._views.reserve(len(events.links))
         keys, links = _write_views(events.rows, events.links, self._views.buffer[first:])
         self._views.claim(len(keys))
         pairs = self._pairs.intern(keys)
         views = self._views.rows
-        _chain_views(views, first, pairs, self._pairs.rows, self._window, self._counts)
-        events.links["mark"][links] = views["opener"][first:] == np.arange(first, len(views))
+        adds = _chain_views(views, first, pairs, self._pairs.rows, self._window, self._counts)
+        events.links["mark"][links] = adds
         self._closing.add(views["ts"][first:] + self._closes_after)
 
     def add_clicks(self, clicks: Events) -> None:
@@ -136,12 +136,14 @@ def _credit(views: Records, opener: int, clicks: int, counts: Ints) -> None:
     counts[_CLICKED] += int(views[opener]["window_clicks"] > 0) - int(was_clicked)
 
 
-@loop
+@kernel
 def _chain_views(
     views: Records, first: int, pairs: Ints, entries: Ints, window: int, counts: Ints
-) -> None:
+) -> Bools:
+    """Whether each view adds a triplet. One that takes a later view's place as opener may not."""
+    adds = np.empty(len(pairs), np.bool_)
     for i, pair in enumerate(pairs):
-        node = first + i
+        node, before = first + i, counts[_ALL]
         insert(views, entries[pair] - 1 if pair >= 0 else -1, node)
         if pair >= 0:
             entries[pair] = node + 1
@@ -152,6 +154,8 @@ def _chain_views(
             views[node]["opener"] = node
             counts[_ALL] += 1
             _move_later_windows(views, node, window, counts)
+        adds[i] = counts[_ALL] > before
+    return adds
 
 
 @inlined

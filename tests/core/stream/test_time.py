@@ -147,3 +147,12 @@ def test_a_click_says_whether_its_view_was_a_repeat():
     rig.send(0, [view(0, **pair), click(1, **pair), view(HOUR, **pair), click(HOUR + 1, **pair)])
     rig.idle(20)
     assert [bool(row["flags"] & ON_REPEAT) for row, _, _ in rig.rows(CLICK)] == [False, True]
+
+
+def test_a_view_that_comes_after_its_own_repeat_is_not_learned_as_a_second_triplet():
+    rig, pair = Rig(StreamSettings()), {"user": "u", "item": "a"}
+    for ts in (MINUTE, 0):
+        rig.send(0, [view(ts, **pair)])
+        rig.idle(20)
+    assert rig.counts["triplets"] == 1
+    assert [int(links["mark"][0]) for _, links, _ in rig.rows(VIEW)] == [1, 0]
