@@ -25,6 +25,7 @@ _COLON, _POINT, _COMMA, _SPACE, _PLUS, _MINUS, _T, _Z, _ZERO = b":., +-TZ0"
 _NUMBER = re.compile(r"\d+(\.\d+)?|\d\.\d{9,}[eE]\+?\d\d?")  # 1.77E+12 has lost its minutes
 _GROUPED = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(\1\d{3}){2,}")
 _COMPACT = re.compile(r"(19|20)\d{6}(\d{4}(\d\d)?)?")
+_LONG_OFFSET = re.compile(r":.*[+-]\d{5}")
 _CLOCK = re.compile(
     r"(?:T|(?<=/\d{4}):|,? at |,?\s+)"
     r"(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\b\.?)?"
@@ -162,6 +163,8 @@ def _read(text: str, pattern: str | None, order: str | None) -> tuple[float, flo
             return float(text.replace(grouped[1], "")), math.nan
         elif _NUMBER.fullmatch(number := text.replace(",", ".")):
             return float(number), math.nan
+    if _LONG_OFFSET.search(text):  # which Python would take for hours, minutes and seconds
+        return math.nan, math.nan
     try:
         return math.nan, _millis(datetime.fromisoformat(text))
     except ValueError:
